@@ -1,0 +1,29 @@
+//! Turns streams and files into mono samples at the telephone rate.
+
+mod file;
+mod format;
+mod resample;
+mod stream;
+
+pub use file::{AudioFile, FileError, audio_files, has_audio_extension, read_samples};
+pub use format::{AudioFormat, Encoding};
+pub use stream::StreamDecoder;
+
+/// The rate at which everything above this module works, in hertz.
+pub const SAMPLE_RATE: u32 = 8000;
+
+/// Why some audio cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum AudioError {
+    /// The input breaks its own format.
+    #[error("{0}")]
+    Malformed(String),
+    /// The input may be sound, but is of a kind that is not handled.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The input is past a stated limit.
+    #[error("{0}")]
+    OverLimit(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}

@@ -1,0 +1,80 @@
+//! Brings a mono stream down to the telephone rate.
+
+use rubato::audioadapter_buffers::direct::InterleavedSlice;
+use rubato::{Fft, FixedSync, Resampler, WindowFunction};
+
+use super::SAMPLE_RATE;
+
+/// 40 ms blocks keep the filter flat to the top of the telephone band.
+const BLOCKS_PER_SECOND: usize = 25;
+
+pub struct Downsampler {
+    filter: Fft<f32>,
+    rate: u32,
+    input: Vec<f32>,
+    block: Vec<f32>,
+    delay_left: usize,
+    samples_in: u64,
+    samples_out: u64,
+}
+
+impl Downsampler {
+    pub fn new(rate: u32) -> Self {
+        let filter = Fft::new_custom(
+            rate as usize,
+            SAMPLE_RATE as usize,
+            rate as usize / BLOCKS_PER_SECOND,
+            1,
+            1,
+            WindowFunction::BlackmanHarris2,
+            FixedSync::Both,
+        )
+        .expect("a checked format has a positive rate");
+        Self {
+            rate,
+            input: Vec::new(),
+            block: vec![0.0; filter.output_frames_max()],
+            delay_left: filter.output_delay(),
+            samples_in: 0,
+            samples_out: 0,
+            filter,
+        }
+    }
+
+    pub fn push(&mut self, samples: &[f32], out: &mut Vec<f32>) {
+        self.samples_in += samples.len() as u64;
+        self.input.extend_from_slice(samples);
+        self.filter_whole_blocks(out);
+    }
+
+    /// Flushes the filter, so that the output lasts exactly as long as the input did.
+    pub fn finish(&mut self, out: &mut Vec<f32>) {
+        while self.samples_owed() > 0 {
+            self.input.resize(self.filter.input_frames_next(), 0.0);
+            self.filter_whole_blocks(out);
+        }
+    }
+
+    fn samples_owed(&self) -> usize {
+        (self.samples_in * u64::from(SAMPLE_RATE) / u64::from(self.rate) - self.samples_out) as usize
+    }
+
+    fn filter_whole_blocks(&mut self, out: &mut Vec<f32>) {
+        let (block_in, block_out) = (self.filter.input_frames_next(), self.block.len());
+        let whole = self.input.len() / block_in * block_in;
+        for start in (0..whole).step_by(block_in) {
+            let input = InterleavedSlice::new(&self.input[start..], 1, block_in).expect("a whole block");
+            let mut output = InterleavedSlice::new_mut(&mut self.block, 1, block_out).expect("a whole block");
+            let (_, written) = self
+                .filter
+                .process_into_buffer(&input, &mut output, None)
+                .expect("the buffers have the sizes that the filter asked for");
+            let skipped = self.delay_left.min(written);
+            self.delay_left -= skipped;
+            let taken = (written - skipped).min(self.samples_owed());
+            out.extend_from_slice(&self.block[skipped..skipped + taken]);
+            self.samples_out += taken as u64;
+        }
+        self.input.drain(..whole);
+    }
+}

@@ -1,0 +1,190 @@
+//! Tells speech from silence, noise, tones and music.
+//!
+//! A small network judges each tenth of a second by the second around it. Within what it passes,
+//! a frame is speech if it is loud enough and is no tone.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::cues::{CueTracker, FRAME_CUES, FrameCues, SHAPE_CUES};
+use super::spectrum::{Framer, Spectrum};
+use crate::simd::{add_scaled, dot, vectorised};
+
+/// Frames judged together.
+const STEP: usize = 10;
+/// Frames on each side of a step that the network sees.
+const REACH: usize = 45;
+/// Frames before a step in which to look for the noise floor.
+const FLOOR_REACH: usize = 200;
+const WINDOW_CUES: usize = FRAME_CUES + 4;
+
+const QUIETEST_PEAK_DB: f32 = -66.0;
+const RANGE_DB: f32 = 32.0;
+const ABOVE_FLOOR_DB: f32 = 5.0;
+/// The remembered speech peak sinks by this much a step, so that echo in a pause stays below it.
+const PEAK_DECAY_DB: f32 = 0.1;
+/// The network's log odds add up within these bounds, so a speech-like bar of music does not pass.
+const TRUST: std::ops::RangeInclusive<f32> = -40.0..=10.0;
+/// A tone lasts this many frames, and its edges splash as far again.
+const TONE_FRAMES: usize = 3;
+
+/// Fitted by `assets/speech-detector/fit.py`.
+static NETWORK: LazyLock<Network> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../assets/speech-detector/network.json")).expect("the asset is valid")
+});
+
+#[derive(Deserialize)]
+struct Network {
+    units: Vec<Unit>,
+    bias: f32,
+}
+
+#[derive(Deserialize)]
+struct Unit {
+    weights: Vec<f32>,
+    bias: f32,
+    output: f32,
+}
+
+impl Network {
+    #[inline(always)]
+    fn log_odds(&self, cues: &[f32; WINDOW_CUES]) -> f32 {
+        let mut log_odds = self.bias;
+        for unit in &self.units {
+            log_odds += unit.output * (dot(cues, &unit.weights) + unit.bias).max(0.0);
+        }
+        log_odds
+    }
+}
+
+pub struct SpeechDetector {
+    tracker: CueTracker,
+    frames: VecDeque<FrameCues>,
+    /// How many of `frames` have their verdict.
+    judged: usize,
+    speech_peak_db: f32,
+    trust: f32,
+    /// Where the cues of each audible step are wanted, for fitting the network.
+    recorded: Option<Vec<[f32; WINDOW_CUES]>>,
+}
+
+impl SpeechDetector {
+    pub fn new() -> Self {
+        Self {
+            tracker: CueTracker::new(),
+            frames: VecDeque::new(),
+            judged: 0,
+            speech_peak_db: f32::MIN,
+            trust: -10.0,
+            recorded: None,
+        }
+    }
+
+    /// Gives `verdict` for earlier frames, in order, once enough has followed them.
+    pub fn push(&mut self, spectrum: &Spectrum, verdict: impl FnMut(bool)) {
+        self.frames.push_back(self.tracker.push(spectrum));
+        if self.frames.len() == self.judged + STEP + REACH {
+            self.judge_step(verdict);
+        }
+    }
+
+    pub fn finish(&mut self, mut verdict: impl FnMut(bool)) {
+        while self.judged < self.frames.len() {
+            self.judge_step(&mut verdict);
+        }
+    }
+
+    fn judge_step(&mut self, mut verdict: impl FnMut(bool)) {
+        let frames = &*self.frames.make_contiguous();
+        let step = self.judged..(self.judged + STEP).min(frames.len());
+        let window = &frames[step.start.saturating_sub(REACH)..];
+        let peak_db = window.iter().map(|frame| frame.level_db).fold(f32::MIN, f32::max);
+        let floor_db = noise_floor_db(frames);
+        let gate_db = (peak_db.max(self.speech_peak_db) - RANGE_DB).max(floor_db + ABOVE_FLOOR_DB);
+
+        let mut is_speech = false;
+        if peak_db > QUIETEST_PEAK_DB && frames[step.clone()].iter().any(|frame| frame.level_db > gate_db) {
+            let (cues, log_odds) = vectorised(
+                #[inline(always)]
+                || {
+                    let cues = window_cues(window, peak_db, floor_db);
+                    (cues, NETWORK.log_odds(&cues))
+                },
+            );
+            self.recorded.iter_mut().for_each(|recorded| recorded.push(cues));
+            self.trust = (self.trust + log_odds).clamp(*TRUST.start(), *TRUST.end());
+            is_speech = self.trust > 0.0 && log_odds > 0.0;
+        }
+        self.speech_peak_db = (self.speech_peak_db - PEAK_DECAY_DB).max(if is_speech { peak_db } else { f32::MIN });
+        for frame in step.clone() {
+            verdict(is_speech && frames[frame].level_db > gate_db && !is_near_tone(frames, frame));
+        }
+        let forgotten = step.end.saturating_sub(FLOOR_REACH);
+        self.frames.drain(..forgotten);
+        self.judged = step.end - forgotten;
+    }
+}
+
+fn noise_floor_db(frames: &[FrameCues]) -> f32 {
+    let smoothed = frames.array_windows().map(|[a, b, c]| (a.level_db + b.level_db + c.level_db) / 3.0);
+    smoothed.reduce(f32::min).unwrap_or(0.0)
+}
+
+fn is_near_tone(frames: &[FrameCues], frame: usize) -> bool {
+    let reach = 2 * TONE_FRAMES - 1;
+    let near = &frames[frame.saturating_sub(reach)..(frame + reach + 1).min(frames.len())];
+    near.windows(TONE_FRAMES).any(|run| run.iter().all(|frame| frame.is_tone))
+}
+
+/// The loud frames' mean cues, and how the level moves.
+#[inline(always)]
+fn window_cues(window: &[FrameCues], peak_db: f32, floor_db: f32) -> [f32; WINDOW_CUES] {
+    const SHAPE: usize = FRAME_CUES - SHAPE_CUES;
+    let (mut sums, mut shape_squares) = ([0.0; FRAME_CUES], [0.0; SHAPE_CUES]);
+    let (mut loud, mut depth, mut depth_squared) = (0.0, 0.0, 0.0);
+    for frame in window {
+        let below_peak_db = (peak_db - frame.level_db).min(30.0);
+        depth += below_peak_db;
+        depth_squared += below_peak_db * below_peak_db;
+        if below_peak_db < 15.0 {
+            loud += 1.0;
+            add_scaled(&mut sums, 1.0, &frame.values);
+            shape_squares.iter_mut().zip(&frame.values[SHAPE..]).for_each(|(square, value)| *square += value * value);
+        }
+    }
+    let frames = window.len() as f32;
+    let spread = |square: f32, mean: f32| (square - mean * mean).max(0.0).sqrt();
+    let mut cues = [0.0; WINDOW_CUES];
+    add_scaled(&mut cues, 1.0 / loud, &sums);
+    for (cue, square) in cues[SHAPE..].iter_mut().zip(shape_squares) {
+        *cue = spread(square / loud, *cue);
+    }
+    cues[FRAME_CUES..].copy_from_slice(&[
+        loud / frames,
+        depth / frames,
+        spread(depth_squared / frames, depth / frames),
+        (peak_db - floor_db).min(30.0),
+    ]);
+    cues
+}
+
+fn judge_all(detector: &mut SpeechDetector, samples: &[f32]) -> Vec<bool> {
+    let mut mask = Vec::new();
+    Framer::new().push(samples, |spectrum| detector.push(spectrum, |is_speech| mask.push(is_speech)));
+    detector.finish(|is_speech| mask.push(is_speech));
+    mask
+}
+
+/// Whether each frame of a whole recording is speech.
+pub fn speech_mask(samples: &[f32]) -> Vec<bool> {
+    judge_all(&mut SpeechDetector::new(), samples)
+}
+
+/// The network's input at each audible step of a recording.
+pub fn speech_cues(samples: &[f32]) -> Vec<[f32; WINDOW_CUES]> {
+    let mut detector = SpeechDetector { recorded: Some(Vec::new()), ..SpeechDetector::new() };
+    judge_all(&mut detector, samples);
+    detector.recorded.unwrap_or_default()
+}

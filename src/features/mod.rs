@@ -1,0 +1,99 @@
+//! The front end: from samples to blocks of speech, and from blocks to normalised feature vectors.
+
+mod bands;
+mod block;
+mod cepstra;
+mod cues;
+mod detector;
+mod fingerprint;
+mod kept;
+mod settings;
+mod spectrum;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bands::{Bands, FilterBank};
+use block::BlockBuilder;
+pub use block::{BLOCK_FRAMES, SpeechBlock};
+pub use cepstra::{Cepstra, Normaliser, stacked};
+use detector::SpeechDetector;
+pub use detector::{speech_cues, speech_mask};
+pub use fingerprint::Fingerprint;
+pub use kept::KeptSpeech;
+pub use settings::{Compression, FrontEndSettings, MAX_DIMENSION, View};
+use spectrum::Framer;
+
+/// 32 ms, in samples.
+pub const FRAME_LENGTH: usize = 256;
+/// 10 ms, in samples.
+pub const FRAME_SHIFT: usize = 80;
+const FRAME_PERIOD: Duration = Duration::from_millis(10);
+
+pub fn duration_of(frames: usize) -> Duration {
+    FRAME_PERIOD * frames as u32
+}
+
+pub fn frames_in(duration: Duration) -> usize {
+    (duration.as_micros() / FRAME_PERIOD.as_micros()) as usize
+}
+
+/// Finds the speech in a stream. Its output depends on the samples alone, not on how they were cut.
+pub struct FrontEnd {
+    framer: Framer,
+    bank: FilterBank,
+    detector: SpeechDetector,
+    /// Frames that wait for the detector, which looks half a second ahead.
+    undecided: VecDeque<Bands>,
+    builder: BlockBuilder,
+}
+
+impl FrontEnd {
+    pub fn new(settings: &FrontEndSettings) -> Self {
+        Self {
+            framer: Framer::new(),
+            bank: FilterBank::new(settings),
+            detector: SpeechDetector::new(),
+            undecided: VecDeque::new(),
+            builder: BlockBuilder::new(settings),
+        }
+    }
+
+    /// All the speech in a whole recording.
+    pub fn speech_in(settings: &FrontEndSettings, samples: &[f32]) -> Vec<SpeechBlock> {
+        let (mut front_end, mut blocks) = (Self::new(settings), Vec::new());
+        front_end.push(samples, &mut blocks);
+        front_end.finish(&mut blocks);
+        blocks
+    }
+
+    pub fn push(&mut self, samples: &[f32], blocks: &mut Vec<SpeechBlock>) {
+        let Self { framer, bank, detector, undecided, builder } = self;
+        framer.push(samples, |spectrum| {
+            undecided.push_back(bank.apply(spectrum));
+            detector.push(spectrum, |is_speech| {
+                builder.push(undecided.pop_front().expect("one verdict a frame"), is_speech, blocks);
+            });
+        });
+    }
+
+    /// Ends the stream. The last block may be short.
+    pub fn finish(&mut self, blocks: &mut Vec<SpeechBlock>) {
+        let Self { detector, undecided, builder, .. } = self;
+        detector.finish(|is_speech| {
+            builder.push(undecided.pop_front().expect("one verdict a frame"), is_speech, blocks);
+        });
+        builder.finish(blocks);
+    }
+}
+
+/// The blocks of a recording whose speech frames are already known.
+pub fn masked_blocks(settings: &FrontEndSettings, samples: &[f32], mask: &[bool]) -> Vec<SpeechBlock> {
+    let (bank, mut builder) = (FilterBank::new(settings), BlockBuilder::new(settings));
+    let (mut mask, mut blocks) = (mask.iter(), Vec::new());
+    Framer::new().push(samples, |spectrum| {
+        builder.push(bank.apply(spectrum), mask.next() == Some(&true), &mut blocks);
+    });
+    builder.finish(&mut blocks);
+    blocks
+}

@@ -1,0 +1,38 @@
+//! Names that clients choose.
+
+use std::str::FromStr;
+
+const LONGEST_BYTES: usize = 256;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a {0} must have 1 to {LONGEST_BYTES} bytes, with no control characters and no space at either end")]
+pub struct InvalidId(&'static str);
+
+macro_rules! id {
+    ($name:ident, $what:literal) => {
+        #[doc = concat!("A checked ", $what, ".")]
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InvalidId;
+
+            fn from_str(text: &str) -> Result<Self, InvalidId> {
+                is_valid(text).then(|| Self(text.to_owned())).ok_or(InvalidId($what))
+            }
+        }
+    };
+}
+
+id!(SpeakerId, "speaker id");
+id!(CallId, "call id");
+
+fn is_valid(text: &str) -> bool {
+    (1..=LONGEST_BYTES).contains(&text.len()) && text.trim() == text && !text.contains(char::is_control)
+}
