@@ -1,0 +1,111 @@
+//! Chooses the speakers that a claimed speaker is compared with (Chao et al., section V).
+
+use serde::{Deserialize, Serialize};
+
+/// The paper's B.
+pub const COHORT_SIZE: usize = 20;
+
+/// With fewer own speakers than this, none can be seen to stand out from the rest.
+const FEWEST_TO_FIND_TWINS: usize = 4;
+/// How much nearer than the other own speakers a second id of the same person lies, as a share of their distance.
+const TWIN_MARGIN: f32 = 0.13;
+
+/// A pool member, as seen from a claimed speaker.
+#[derive(Debug, Clone, Copy)]
+pub struct Neighbour {
+    /// Which member this is, in the caller's own numbering.
+    pub index: usize,
+    /// Equation 30.
+    pub distance: f32,
+    /// The mean log-likelihood ratio of this member's speech on the claimed model.
+    pub mirror: f32,
+    /// Whether the member is enrolled in this deployment, and did not come with the bundle.
+    pub is_own: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum CohortRule {
+    Closest(usize),
+    /// Half of [`COHORT_SIZE`] from each end.
+    ClosestAndFarthest,
+}
+
+/// The pool, nearest first.
+#[derive(Debug, Clone)]
+pub struct Ranking(Vec<Neighbour>);
+
+#[derive(Debug, Clone)]
+pub struct Cohort {
+    pub members: Vec<Neighbour>,
+    /// How many own speakers it was chosen from.
+    pub own_speakers: usize,
+    /// How much better their speech scores on the claimed model than the bundle's speakers' does, on average.
+    /// It shows what the deployment's callers share. Zero with no own speakers.
+    pub kinship: f32,
+}
+
+impl Ranking {
+    /// Leaves out own speakers who seem to be the claimed person under another id.
+    pub fn new(mut neighbours: Vec<Neighbour>) -> Self {
+        neighbours.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+        let near_quartile = |is_own: bool| {
+            let group: Vec<_> = neighbours.iter().filter(|neighbour| neighbour.is_own == is_own).collect();
+            (group.len() >= FEWEST_TO_FIND_TWINS).then(|| group[group.len() / 4].distance)
+        };
+        if let (Some(own), Some(bundled)) = (near_quartile(true), near_quartile(false)) {
+            // In an unfamiliar domain all own speakers match well, and a twin must stand out the more.
+            let nearest_stranger = own * (1.0 - TWIN_MARGIN) - (bundled - own).max(0.0);
+            neighbours.retain(|neighbour| !neighbour.is_own || neighbour.distance > nearest_stranger);
+        }
+        Self(neighbours)
+    }
+
+    pub fn cohort(&self, rule: CohortRule) -> Cohort {
+        let members = match rule {
+            CohortRule::Closest(size) => self.0.iter().take(size).copied().collect(),
+            CohortRule::ClosestAndFarthest => {
+                let half = || self.0.iter().copied();
+                half().take(COHORT_SIZE / 2).chain(half().rev().take(COHORT_SIZE / 2)).collect()
+            }
+        };
+        let [(own_speakers, own), (_, bundled)] = [true, false].map(|is_own| {
+            let mirrors =
+                self.0.iter().filter(|neighbour| neighbour.is_own == is_own).map(|neighbour| neighbour.mirror);
+            let count = mirrors.clone().count();
+            (count, mirrors.sum::<f32>() / count as f32)
+        });
+        Cohort { members, own_speakers, kinship: if own_speakers == 0 { 0.0 } else { own - bundled } }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Forty bundled speakers at distances from 1, and own speakers numbered from 100.
+    fn ranking(own: &[f32]) -> Ranking {
+        let neighbour = |index, distance, is_own| Neighbour { index, distance, mirror: 0.0, is_own };
+        let bundled = (0..40).map(|index| neighbour(index, 1.0 + index as f32 / 1000.0, false));
+        Ranking::new(bundled.chain(own.iter().zip(100..).map(|(&d, index)| neighbour(index, d, true))).collect())
+    }
+
+    fn members(ranking: &Ranking, rule: CohortRule) -> Vec<usize> {
+        ranking.cohort(rule).members.iter().map(|member| member.index).collect()
+    }
+
+    #[test]
+    fn the_second_rule_takes_ten_from_each_end() {
+        let expected: Vec<usize> = (0..10).chain((30..40).rev()).collect();
+        assert_eq!(members(&ranking(&[]), CohortRule::ClosestAndFarthest), expected);
+    }
+
+    #[test]
+    fn a_second_id_of_the_same_person_is_left_out() {
+        assert_eq!(members(&ranking(&[0.7, 0.98, 0.99, 1.1, 1.1]), CohortRule::Closest(3)), [101, 102, 0]);
+    }
+
+    #[test]
+    fn own_speakers_who_all_match_well_stay() {
+        assert_eq!(members(&ranking(&[0.6, 0.72, 0.75, 0.8, 0.8]), CohortRule::Closest(3)), [100, 101, 102]);
+    }
+}

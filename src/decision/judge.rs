@@ -1,0 +1,125 @@
+//! Scores each look at a call, and says when the evidence is enough.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::cohort::Cohort;
+use super::evidence::{Evidence, Novelty};
+use super::outcome::Reason;
+use super::policy::Policy;
+use super::threshold::Circumstances;
+use super::tier::{Scores, Tier};
+use super::trial::{FitError, Shared, Trial};
+use crate::features::frames_in;
+
+/// The fewer own speakers there are, the less a cohort shows of what the deployment's callers share.
+/// So there is a system for each of these counts, and a call uses the highest that its pool reaches.
+pub const OWN_SPEAKER_TIERS: [usize; 4] = [0, 4, 12, 28];
+/// With fewer, the cohort cannot be trusted to show a shared set-up, so thresholds assume the worst.
+const OWN_SPEAKERS_TO_KNOW_SET_UP: usize = 12;
+/// The share of simulated claims with nothing in common that count as unrelated.
+const UNRELATED_SHARE: f32 = 0.95;
+
+/// While more speech may come, a reject needs odds of about 150 to 1 against the claim.
+const EARLY_REJECT: f32 = -5.0;
+/// At the end, about 3 to 1.
+const LAST_REJECT: f32 = -1.0;
+
+/// The trained system that decides calls.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decider {
+    tiers: Vec<Tier>,
+    /// For claims that the own speakers are known to share nothing with. They need less guard against it.
+    unrelated: Tier,
+    most_unrelated_kinship: f32,
+}
+
+fn is_unrelated(cohort: &Cohort, most_kinship: f32) -> bool {
+    cohort.own_speakers >= OWN_SPEAKERS_TO_KNOW_SET_UP && cohort.kinship <= most_kinship
+}
+
+impl Decider {
+    pub const NAME: &str = "two-sided";
+
+    pub fn fit(trials: &[Trial]) -> Result<Self, FitError> {
+        let those =
+            |is_wanted: &dyn Fn(&Trial) -> bool| trials.iter().filter(|trial| is_wanted(trial)).collect::<Vec<_>>();
+        let fit = |tier: usize| {
+            Tier::fit(&those(&|trial| trial.tier == tier), OWN_SPEAKER_TIERS[tier] < OWN_SPEAKERS_TO_KNOW_SET_UP)
+        };
+        let tiers: Vec<Tier> = (0..OWN_SPEAKER_TIERS.len()).into_par_iter().map(fit).collect::<Result<_, _>>()?;
+
+        let apart = those(&|trial| trial.shared == Shared::default() && is_unrelated(&trial.cohort, f32::MAX));
+        let mut kinships: Vec<f32> = apart.iter().map(|trial| trial.cohort.kinship).collect();
+        kinships.sort_by(f32::total_cmp);
+        let most_unrelated_kinship =
+            kinships.get((UNRELATED_SHARE * kinships.len() as f32) as usize).copied().unwrap_or(f32::MIN);
+        // A small corpus cannot fill a deployment that large, and its last tier then serves for all.
+        let unrelated = Tier::fit(&those(&|trial| is_unrelated(&trial.cohort, most_unrelated_kinship)), false);
+        Ok(Self {
+            unrelated: unrelated.unwrap_or_else(|_| tiers[tiers.len() - 1].clone()),
+            most_unrelated_kinship,
+            tiers,
+        })
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.tiers.len() == OWN_SPEAKER_TIERS.len() && self.tiers.iter().chain([&self.unrelated]).all(Tier::is_valid)
+    }
+
+    pub fn judge<'a>(&'a self, cohort: &'a Cohort, novelty: Novelty, policy: Policy) -> Judge<'a> {
+        let tier = match is_unrelated(cohort, self.most_unrelated_kinship) {
+            true => &self.unrelated,
+            false => &self.tiers[OWN_SPEAKER_TIERS.partition_point(|&least| least <= cohort.own_speakers) - 1],
+        };
+        Judge { tier, cohort, novelty, policy }
+    }
+}
+
+/// One look at a call. It is all zeros before any speech.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Assessment {
+    pub frames: usize,
+    pub scores: Scores,
+    /// The log-likelihood ratio that an accept needs at this look.
+    pub threshold: f32,
+}
+
+/// A [`Decider`] set up for one claim under one policy.
+pub struct Judge<'a> {
+    tier: &'a Tier,
+    cohort: &'a Cohort,
+    novelty: Novelty,
+    policy: Policy,
+}
+
+impl Judge<'_> {
+    pub fn assess(&self, evidence: &Evidence) -> Assessment {
+        if evidence.frames == 0 {
+            return Assessment::default();
+        }
+        let circumstances = Circumstances::new(evidence, self.cohort, self.novelty);
+        Assessment {
+            frames: evidence.frames,
+            scores: self.tier.scores(evidence, self.cohort, self.novelty),
+            threshold: self.tier.thresholds.at(self.policy.false_accept_rate(), &circumstances),
+        }
+    }
+
+    /// The decision, where this look allows one before the audio ends.
+    pub fn early_verdict(&self, look: Assessment) -> Option<Reason> {
+        let is_clear = !(EARLY_REJECT..look.threshold).contains(&look.scores.log_likelihood_ratio);
+        let (least, most) = (frames_in(self.policy.least_speech()), frames_in(self.policy.most_speech()));
+        (look.frames >= most || (look.frames >= least && is_clear)).then(|| self.last_verdict(look))
+    }
+
+    /// The decision when no more speech will be heard.
+    pub fn last_verdict(&self, look: Assessment) -> Reason {
+        match look.scores.log_likelihood_ratio {
+            _ if look.frames < frames_in(self.policy.least_speech()) => Reason::NotEnoughSpeech,
+            ratio if ratio >= look.threshold => Reason::Match,
+            ratio if ratio < LAST_REJECT => Reason::Mismatch,
+            _ => Reason::Uncertain,
+        }
+    }
+}

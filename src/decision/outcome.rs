@@ -1,0 +1,44 @@
+//! How a call can end.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Accept,
+    Reject,
+    Inconclusive,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// The store keeps these by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    Match,
+    Mismatch,
+    Replay,
+    Uncertain,
+    NotEnoughSpeech,
+    NotEnrolled,
+    NoClaim,
+    NotRecorded,
+    ShuttingDown,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Match => Outcome::Accept,
+            Self::Mismatch | Self::Replay => Outcome::Reject,
+            _ => Outcome::Inconclusive,
+        }
+    }
+}

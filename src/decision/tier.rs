@@ -1,0 +1,149 @@
+//! The deciding system for one size of own-speaker pool: two discriminants, their calibration, and thresholds.
+
+use std::collections::BTreeMap;
+
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::cohort::Cohort;
+use super::evidence::{Evidence, Novelty};
+use super::logistic::fit_logistic;
+use super::threshold::{Circumstances, Thresholds};
+use super::trial::{FEWEST_TRIALS_PER_CLASS, FitError, Trial, thinned_folds};
+use super::two_sided::{Combination, RisingDiscriminant, Standing};
+
+/// The paper thins its trials likewise, because kernel methods grow quickly with them.
+const MOST_EXAMPLES_PER_CLASS: usize = 5000;
+/// The speech at which a score is half way from its early weight to its late one.
+const HALF_WAY_FRAMES: f32 = 400.0;
+
+const INPUTS: usize = 8;
+/// The inputs that grow with the match. None may have a negative weight.
+const RISING_INPUTS: usize = 6;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Scores {
+    /// Scaled so that genuine training calls average 1, and impostors' -1.
+    pub wgc: f32,
+    pub wac: f32,
+    /// The natural log of how much likelier the speech is from the claimed speaker than from an impostor.
+    pub log_likelihood_ratio: f32,
+}
+
+/// How evidence is brought to one scale.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Yardstick {
+    usual_spread: f32,
+    usual_novelty: Novelty,
+    /// What each novelty cue adds to an impostor's score beyond what the cohort shows. It matters most
+    /// with no own speakers, when the cues are the only sign of an unfamiliar set-up.
+    flattery: Novelty,
+}
+
+impl Yardstick {
+    fn fit(impostors: &[&Trial]) -> Self {
+        let count = impostors.len();
+        let cohorts: Vec<_> =
+            impostors.iter().map(|trial| Standing::centre_and_spread(trial.last_look(), &trial.cohort)).collect();
+        let usual_spread = cohorts.iter().map(|(_, spread)| spread).sum::<f32>() / count as f32;
+        let usual_novelty: Novelty = std::array::from_fn(|cue| {
+            (impostors.iter().map(|trial| f64::from(trial.novelty[cue])).sum::<f64>() / count as f64) as f32
+        });
+        let cues = DMatrix::from_fn(count, usual_novelty.len(), |n, cue| {
+            f64::from(impostors[n].novelty[cue] - usual_novelty[cue])
+        });
+        let leads = DVector::from_fn(count, |n, _| f64::from(impostors[n].last_look().speaker - cohorts[n].0));
+        let slopes = cues.svd(true, true).solve(&leads, 1e-9).expect("both sides were asked for");
+        Self { usual_spread, usual_novelty, flattery: std::array::from_fn(|cue| slopes[cue].max(0.0) as f32) }
+    }
+
+    fn standing(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Standing {
+        let discount: f32 =
+            (0..novelty.len()).map(|cue| self.flattery[cue] * (novelty[cue] - self.usual_novelty[cue])).sum();
+        // Sounding very familiar earns only so much.
+        Standing::new(evidence, cohort, self.usual_spread, discount.max(-self.usual_spread))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Scorer {
+    yardstick: Yardstick,
+    wgc: RisingDiscriminant,
+    wac: RisingDiscriminant,
+    weights: [f32; INPUTS],
+}
+
+impl Scorer {
+    fn scores_and_inputs(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> (Scores, [f32; INPUTS]) {
+        let standing = self.yardstick.standing(evidence, cohort, novelty);
+        let (wgc, wac, lead) = (self.wgc.score(&standing), self.wac.score(&standing), standing.lead());
+        let late = evidence.frames as f32 / (evidence.frames as f32 + HALF_WAY_FRAMES);
+        let early = 1.0 - late;
+        let inputs = [wgc * early, wgc * late, wac * early, wac * late, lead * early, lead * late, early, late];
+        let log_likelihood_ratio = self.weights.iter().zip(inputs).map(|(weight, input)| weight * input).sum();
+        (Scores { wgc, wac, log_likelihood_ratio }, inputs)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tier {
+    scorer: Scorer,
+    pub thresholds: Thresholds,
+}
+
+impl Tier {
+    /// With `assumes_worst`, the rate must hold whatever the callers share, and not just for all callers together.
+    pub fn fit(trials: &[&Trial], assumes_worst: bool) -> Result<Self, FitError> {
+        let folds = thinned_folds(trials, MOST_EXAMPLES_PER_CLASS, |trial| (trial.fold, trial.is_genuine))?;
+        let impostors: Vec<&Trial> = trials.iter().copied().filter(|trial| !trial.is_genuine).collect();
+        let yardstick = Yardstick::fit(&impostors);
+        let standings = folds.map(|fold| {
+            let standing = |n: usize, trial: &Trial| {
+                yardstick.standing(&trial.looks[n % trial.looks.len()], &trial.cohort, trial.novelty)
+            };
+            fold.iter().enumerate().map(|(n, trial)| (trial.is_genuine, standing(n, trial))).collect()
+        });
+        let [wgc, wac] =
+            [Combination::Geometric, Combination::Arithmetic].map(|kind| RisingDiscriminant::fit(kind, &standings));
+        let mut scorer = Scorer { yardstick, wgc, wac, weights: [0.0; INPUTS] };
+
+        // Neighbouring looks say nearly the same, so a few from each call are enough.
+        let examples = trials.par_iter().enumerate().flat_map_iter(|(n, trial)| {
+            let looks = trial.looks.iter().skip(n % 4).step_by(4);
+            looks.map(|look| (trial.is_genuine, scorer.scores_and_inputs(look, &trial.cohort, trial.novelty).1))
+        });
+        scorer.weights = fit_logistic(&examples.collect::<Vec<_>>(), RISING_INPUTS);
+
+        let call = |trial: &&Trial| {
+            let ratio = |look| scorer.scores_and_inputs(look, &trial.cohort, trial.novelty).0.log_likelihood_ratio;
+            trial
+                .looks
+                .iter()
+                .map(|look| (ratio(look), Circumstances::new(look, &trial.cohort, trial.novelty)))
+                .collect()
+        };
+        let mut groups: BTreeMap<_, Vec<&Trial>> = BTreeMap::new();
+        impostors.iter().for_each(|trial| groups.entry(assumes_worst.then_some(trial.shared)).or_default().push(trial));
+        if groups.values().any(|group| group.len() < FEWEST_TRIALS_PER_CLASS) {
+            return Err(FitError);
+        }
+        let thresholds =
+            Thresholds::fit(&groups.values().map(|group| group.par_iter().map(call).collect()).collect::<Vec<_>>());
+        Ok(Self { scorer, thresholds })
+    }
+
+    pub fn is_valid(&self) -> bool {
+        let Scorer { yardstick, wgc, wac, weights } = &self.scorer;
+        yardstick.usual_spread > 0.0
+            && wgc.is_valid()
+            && wac.is_valid()
+            && weights.iter().chain(&yardstick.usual_novelty).chain(&yardstick.flattery).all(|value| value.is_finite())
+            && weights[..RISING_INPUTS].iter().all(|&weight| weight >= 0.0)
+            && self.thresholds.is_valid()
+    }
+
+    pub fn scores(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Scores {
+        self.scorer.scores_and_inputs(evidence, cohort, novelty).0
+    }
+}

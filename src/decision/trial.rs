@@ -1,0 +1,54 @@
+//! Calls whose truth is known, which systems are fitted to.
+
+use super::cohort::Cohort;
+use super::evidence::{Evidence, Novelty};
+
+pub(super) const FEWEST_TRIALS_PER_CLASS: usize = 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error("too few trials to fit a decision: more speakers need two or more recordings")]
+pub struct FitError;
+
+/// What the caller and the claimed speaker had in common.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shared {
+    pub line: bool,
+    pub vocabulary: bool,
+}
+
+pub struct Trial {
+    pub is_genuine: bool,
+    /// 0 or 1. No speaker is in both folds.
+    pub fold: usize,
+    /// Which of [`super::OWN_SPEAKER_TIERS`] the cohort was drawn for.
+    pub tier: usize,
+    pub shared: Shared,
+    pub cohort: Cohort,
+    pub novelty: Novelty,
+    /// The evidence at each look that a policy could decide on.
+    pub looks: Vec<Evidence>,
+}
+
+impl Trial {
+    pub fn last_look(&self) -> &Evidence {
+        self.looks.last().expect("a trial has a look")
+    }
+}
+
+/// Splits items by fold, and thins each class evenly to at most `most`.
+pub(super) fn thinned_folds<T>(
+    items: &[T],
+    most: usize,
+    fold_and_class: impl Fn(&T) -> (usize, bool),
+) -> Result<[Vec<&T>; 2], FitError> {
+    let mut folds = [Vec::new(), Vec::new()];
+    for (fold, is_genuine) in [(0, true), (0, false), (1, true), (1, false)] {
+        let class: Vec<&T> = items.iter().filter(|item| fold_and_class(item) == (fold, is_genuine)).collect();
+        if class.len() < FEWEST_TRIALS_PER_CLASS {
+            return Err(FitError);
+        }
+        let kept = class.len().min(most / 2);
+        folds[fold].extend((0..kept).map(|n| class[n * class.len() / kept]));
+    }
+    Ok(folds)
+}

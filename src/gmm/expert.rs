@@ -1,0 +1,123 @@
+//! Builds speakers' models and scores speech on them in one view, for either of the paper's model set-ups.
+
+use ndarray::{Array2, ArrayView2, Axis};
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use super::mixture::InvalidGmm;
+use super::{Adaptation, AdaptedModel, Gmm, Residuals, Statistics, fit_gmm};
+
+/// Frames that a separately trained model keeps, to stand for its speaker's speech in equation 30.
+const SAMPLE_FRAMES: usize = 200;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Modelling {
+    /// MAP-adapted from the world model, and scored on its top C mixtures.
+    Adapted(Adaptation),
+    /// Trained from the speaker's speech alone, and scored in full.
+    Separate { mixtures: usize },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum ExpertModel {
+    Adapted(AdaptedModel),
+    Separate(Box<SeparateModel>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SeparateModel {
+    gmm: Gmm,
+    sample: Array2<f32>,
+    sample_on_world: f64,
+}
+
+impl SeparateModel {
+    fn score_on(&self, other: &Self) -> f32 {
+        ((other.gmm.log_likelihood(self.sample.view()) - self.sample_on_world) / self.sample.nrows() as f64) as f32
+    }
+}
+
+impl ExpertModel {
+    pub(super) fn cross_scores(&self, other: &Self) -> [f32; 2] {
+        match (self, other) {
+            (Self::Adapted(a), Self::Adapted(b)) => a.cross_scores(b),
+            (Self::Separate(a), Self::Separate(b)) => [a.score_on(b), b.score_on(a)],
+            _ => unreachable!("one engine makes one kind of model"),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Expert {
+    pub world: Gmm,
+    pub modelling: Modelling,
+}
+
+impl Expert {
+    pub(super) fn is_valid(&self) -> bool {
+        match &self.modelling {
+            Modelling::Adapted(Adaptation { relevance, compensation }) => {
+                *relevance > 0.0 && compensation.as_ref().is_none_or(|compensation| compensation.fits(&self.world))
+            }
+            Modelling::Separate { mixtures } => *mixtures <= self.world.mixtures(),
+        }
+    }
+
+    pub(super) fn can_score(&self, model: &ExpertModel) -> bool {
+        match (&self.modelling, model) {
+            (Modelling::Adapted(_), ExpertModel::Adapted(model)) => model.fits(&self.world),
+            (Modelling::Separate { .. }, ExpertModel::Separate(model)) => {
+                [model.gmm.dimension(), model.sample.ncols()] == [self.world.dimension(); 2]
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn model(&self, features: ArrayView2<f32>) -> Result<(ExpertModel, [f32; 3]), InvalidGmm> {
+        if features.is_empty() {
+            return Err(InvalidGmm);
+        }
+        Ok(match &self.modelling {
+            Modelling::Adapted(adaptation) => {
+                let (first, second) = features.split_at(Axis(0), features.nrows() / 2);
+                let halves = [first, second].map(|half| Statistics::collect(&self.world, half));
+                let [sounds, offsets] =
+                    adaptation.compensation.as_ref().map_or([0.0; 2], |known| known.departures(&halves));
+                let [mut whole, second] = halves;
+                whole.add(&second);
+                let misfit = -whole.log_likelihood as f32 / features.nrows() as f32;
+                (ExpertModel::Adapted(adaptation.adapt(&whole)), [misfit, sounds, offsets])
+            }
+            Modelling::Separate { mixtures } => {
+                let gmm = fit_gmm(features, *mixtures, &mut ChaCha8Rng::seed_from_u64(0))?;
+                let rows: Vec<usize> = (0..SAMPLE_FRAMES).map(|n| n * features.nrows() / SAMPLE_FRAMES).collect();
+                let sample = features.select(Axis(0), &rows);
+                let sample_on_world = self.world.log_likelihood(sample.view());
+                let misfit = -sample_on_world as f32 / SAMPLE_FRAMES as f32;
+                (ExpertModel::Separate(Box::new(SeparateModel { gmm, sample, sample_on_world })), [misfit, 0.0, 0.0])
+            }
+        })
+    }
+
+    /// The frames' log-likelihood under the world model, and how far each model's is above it.
+    pub(super) fn score<'a>(
+        &self,
+        features: ArrayView2<f32>,
+        models: impl Iterator<Item = &'a ExpertModel>,
+    ) -> (f64, Vec<f64>) {
+        let (world, residuals) = match self.modelling {
+            Modelling::Adapted(_) => {
+                let selections = self.world.select(features);
+                let world = selections.iter().map(|selection| f64::from(selection.log_likelihood)).sum();
+                (world, Some(Residuals::new(&self.world, features, &selections)))
+            }
+            Modelling::Separate { .. } => (self.world.log_likelihood(features), None),
+        };
+        let ratio = |model: &ExpertModel| match model {
+            ExpertModel::Adapted(model) => model.log_likelihood_ratio(residuals.as_ref().expect("the same kind")),
+            ExpertModel::Separate(model) => model.gmm.log_likelihood(features) - world,
+        };
+        (world, models.map(ratio).collect())
+    }
+}

@@ -1,0 +1,17 @@
+//! Gaussian mixture models: from features to per-model log-likelihoods.
+
+mod adapt;
+mod adapted;
+mod compensation;
+mod engine;
+mod estimate;
+mod expert;
+mod mixture;
+
+pub use adapt::{Adaptation, Statistics};
+pub use adapted::{AdaptedModel, Residuals};
+pub use compensation::{Compensation, occupancy, session_deviations};
+pub use engine::{GmmEngine, LogLikelihoods, SpeakerModel};
+pub use estimate::fit_gmm;
+pub use expert::{Expert, Modelling};
+pub use mixture::{Gmm, InvalidGmm, Selection, TOP_C};
