@@ -1,0 +1,140 @@
+//! Reads trial lists and `utt2spk` files, and finds the audio that they name.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::EvaluationError;
+use crate::audio::audio_files;
+
+pub struct TrialPaths {
+    pub enroll: PathBuf,
+    pub test: PathBuf,
+    pub trials: PathBuf,
+    pub utt2spk: PathBuf,
+}
+
+pub struct Recording {
+    /// As the trial list spells it.
+    pub name: String,
+    pub path: PathBuf,
+    pub speaker: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct ListedTrial {
+    pub model: usize,
+    pub test: usize,
+    pub is_genuine: bool,
+}
+
+pub struct TrialList {
+    pub models: Vec<Recording>,
+    pub tests: Vec<Recording>,
+    pub trials: Vec<ListedTrial>,
+    pub speakers: usize,
+}
+
+/// Calls `each` with the fields of every line that has any. Its error is reported with the line's number.
+fn for_each_line(path: &Path, mut each: impl FnMut(&[&str]) -> Result<(), String>) -> Result<(), EvaluationError> {
+    let unreadable = |cause| EvaluationError::Unreadable { path: path.to_owned(), cause };
+    let bytes = std::fs::read(path).map_err(unreadable)?;
+    for (line, text) in (1..).zip(encoding_rs::UTF_8.decode(&bytes).0.lines().map(str::trim)) {
+        // Names may hold spaces where tabs part the columns.
+        let columns: Vec<&str> = text.split('\t').map(str::trim).filter(|field| !field.is_empty()).collect();
+        let words: Vec<&str> = text.split_whitespace().collect();
+        if !text.is_empty() && !text.starts_with('#') {
+            let result = each(&words).or_else(|problem| match columns.len() {
+                count if count == 1 || count == words.len() => Err(problem),
+                _ => each(&columns),
+            });
+            result.map_err(|problem| EvaluationError::Line { path: path.to_owned(), line, problem })?;
+        }
+    }
+    Ok(())
+}
+
+/// `(model, test, is genuine)`, from Kaldi's column order or VoxCeleb's.
+fn parse_trial<'a>(fields: &[&'a str]) -> Result<(&'a str, &'a str, bool), String> {
+    match *fields {
+        [model, test, label] if label.eq_ignore_ascii_case("target") => Ok((model, test, true)),
+        [model, test, label] if label.eq_ignore_ascii_case("nontarget") => Ok((model, test, false)),
+        [label @ ("0" | "1"), model, test] => Ok((model, test, label == "1")),
+        _ => Err(format!("expected `MODEL TEST target|nontarget` or `1|0 MODEL TEST`, found `{}`", fields.join(" "))),
+    }
+}
+
+/// A name without its audio extension, so that a list may give it or not, in either case.
+fn key(name: &str) -> String {
+    let name = name.replace('\\', "/");
+    let path = Path::new(name.strip_prefix("./").unwrap_or(&name));
+    let path = if crate::audio::has_audio_extension(path) { path.with_extension("") } else { path.to_owned() };
+    path.to_string_lossy().into_owned()
+}
+
+/// The recordings that the trials name in one folder.
+struct Shelf<'a> {
+    folder: &'a Path,
+    files: HashMap<String, Vec<PathBuf>>,
+    places: HashMap<String, usize>,
+    recordings: Vec<Recording>,
+}
+
+impl<'a> Shelf<'a> {
+    fn new(folder: &'a Path) -> Result<Self, EvaluationError> {
+        let mut files: HashMap<String, Vec<PathBuf>> = HashMap::new();
+        for path in audio_files(folder).map_err(|cause| EvaluationError::Unreadable { path: folder.into(), cause })? {
+            files.entry(key(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy())).or_default().push(path);
+        }
+        Ok(Self { folder, files, places: HashMap::new(), recordings: Vec::new() })
+    }
+
+    fn place(&mut self, name: &str, speakers: &HashMap<String, usize>) -> Result<usize, String> {
+        if let Some(&place) = self.places.get(name) {
+            return Ok(place);
+        }
+        let (key, folder) = (key(name), self.folder.display());
+        let path = match self.files.get(&key).map_or(&[][..], Vec::as_slice) {
+            [] => return Err(format!("there is no audio file for {name} in {folder}")),
+            [only] => only,
+            several => (several.iter().find(|path| path.ends_with(name))).ok_or_else(|| {
+                format!("{name} could be any of {} files in {folder}: give its extension", several.len())
+            })?,
+        };
+        let &speaker = speakers.get(&key).ok_or_else(|| format!("the utt2spk file has no speaker for {name}"))?;
+        self.places.insert(name.into(), self.recordings.len());
+        self.recordings.push(Recording { name: name.into(), path: path.clone(), speaker });
+        Ok(self.recordings.len() - 1)
+    }
+}
+
+impl TrialList {
+    pub fn read(paths: &TrialPaths) -> Result<Self, EvaluationError> {
+        let (mut numbers, mut speakers) = (HashMap::<String, usize>::new(), HashMap::new());
+        for_each_line(&paths.utt2spk, |fields| {
+            let [name, speaker] = fields else {
+                return Err(format!("expected `NAME SPEAKER`, found `{}`", fields.join(" ")));
+            };
+            let next = numbers.len();
+            let number = *numbers.entry((*speaker).into()).or_insert(next);
+            match speakers.insert(key(name), number) {
+                Some(earlier) if earlier != number => Err(format!("{name} already has another speaker")),
+                _ => Ok(()),
+            }
+        })?;
+
+        let (mut models, mut tests, mut trials) = (Shelf::new(&paths.enroll)?, Shelf::new(&paths.test)?, Vec::new());
+        for_each_line(&paths.trials, |fields| {
+            let (model, test, is_genuine) = parse_trial(fields)?;
+            trials.push(ListedTrial {
+                model: models.place(model, &speakers)?,
+                test: tests.place(test, &speakers)?,
+                is_genuine,
+            });
+            Ok(())
+        })?;
+        if trials.is_empty() {
+            return Err(EvaluationError::NoTrials(paths.trials.clone()));
+        }
+        Ok(Self { models: models.recordings, tests: tests.recordings, trials, speakers: numbers.len() })
+    }
+}

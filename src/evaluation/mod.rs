@@ -1,0 +1,32 @@
+//! Measures a bundle on a trial list, with the same pieces that a live call uses.
+
+mod lists;
+mod plots;
+mod report;
+mod run;
+mod summary;
+
+use std::path::PathBuf;
+
+pub use lists::{TrialList, TrialPaths};
+pub use report::report;
+pub use run::{Results, TrialResult, evaluate};
+pub use summary::{CallSummary, Estimate, Summary, SystemScores, SystemSummary};
+
+use crate::audio::FileError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum EvaluationError {
+    #[error("{}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{}, line {line}: {problem}", path.display())]
+    Line { path: PathBuf, line: usize, problem: String },
+    #[error("{} holds no trials", .0.display())]
+    NoTrials(PathBuf),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{} holds no speech to train a model on", .0.display())]
+    NoSpeech(PathBuf),
+    #[error("there is no system called {name}; the bundle has {known}")]
+    UnknownSystem { name: String, known: String },
+}

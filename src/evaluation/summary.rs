@@ -1,0 +1,237 @@
+//! Error rates, their confidence intervals, and tests between systems. Rates are fractions.
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+use serde::Serialize;
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+use super::EvaluationError;
+use super::run::{Results, SPEECH_SECONDS};
+use crate::bundle::Bundle;
+use crate::decision::{Costs, Decider, Outcome, ScoreSet};
+use crate::features::duration_of;
+
+const RESAMPLES: usize = 200;
+
+/// One system's log-likelihood ratio for each trial.
+pub struct SystemScores {
+    pub name: String,
+    pub scores: Vec<f64>,
+    /// Fixed in training, for each of [`Costs::BOTH`].
+    thresholds: [f64; 2],
+}
+
+impl SystemScores {
+    pub fn names(bundle: &Bundle) -> Vec<&str> {
+        std::iter::once(Decider::NAME).chain(bundle.paper_systems.iter().map(|system| system.name())).collect()
+    }
+
+    pub fn check_name(bundle: &Bundle, name: &str) -> Result<(), EvaluationError> {
+        let names = Self::names(bundle);
+        let unknown = || EvaluationError::UnknownSystem { name: name.into(), known: names.join(", ") };
+        names.contains(&name).then_some(()).ok_or_else(unknown)
+    }
+
+    pub fn new(bundle: &Bundle, name: &str, results: &Results) -> Result<Self, EvaluationError> {
+        Self::check_name(bundle, name)?;
+        let (scores, thresholds) = match bundle.paper_systems.iter().find(|system| system.name() == name) {
+            Some(system) => (system.scores(results.trials.iter().map(|trial| &trial.evidence)), system.thresholds()),
+            None => (
+                results.trials.iter().map(|trial| trial.score.into()).collect(),
+                Costs::BOTH.map(Costs::bayes_threshold),
+            ),
+        };
+        Ok(Self { name: name.into(), scores, thresholds })
+    }
+}
+
+/// A figure, and the range that holds 95% of its values when the speakers are drawn again.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Estimate {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SystemSummary {
+    pub system: String,
+    pub eer: Estimate,
+    /// With a miss cost of 10 and a target prior of 0.05.
+    pub min_dcf: Estimate,
+    pub actual_dcf: Estimate,
+    /// With equal costs and priors.
+    pub min_dcf_equal_costs: f64,
+    pub actual_dcf_equal_costs: f64,
+    pub cllr: f64,
+    /// McNemar's test against the first system, at the thresholds of `actual_dcf`.
+    pub mcnemar_p: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CallSummary {
+    pub genuine_calls: usize,
+    pub impostor_calls: usize,
+    pub genuine_accepted: Option<Estimate>,
+    pub genuine_rejected: Option<Estimate>,
+    pub impostors_accepted: Option<Estimate>,
+    pub impostors_rejected: Option<Estimate>,
+    pub median_speech_to_accept: Option<f64>,
+    /// `(seconds of speech, equal error rate)` for the deciding system.
+    pub eer_by_speech: Vec<(u64, f64)>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    /// Empty unless the list has both genuine and impostor trials.
+    pub systems: Vec<SystemSummary>,
+    pub calls: CallSummary,
+}
+
+/// Trials are not independent: they share speakers. So intervals come from drawing speakers, not trials.
+struct Resampler<'a> {
+    results: &'a Results,
+    /// How many times each speaker was drawn. The first draw is the list as it stands.
+    draws: Vec<Vec<f64>>,
+}
+
+impl<'a> Resampler<'a> {
+    fn new(results: &'a Results) -> Self {
+        let list = &results.list;
+        let mut present: Vec<usize> =
+            list.models.iter().chain(&list.tests).map(|recording| recording.speaker).collect();
+        present.sort_unstable();
+        present.dedup();
+        let (mut rng, mut draws) = (ChaCha8Rng::seed_from_u64(0), vec![vec![0.0; list.speakers]; 1 + RESAMPLES]);
+        draws[0].fill(1.0);
+        for draw in &mut draws[1..] {
+            present.iter().for_each(|_| draw[present[rng.random_range(0..present.len())]] += 1.0);
+        }
+        Self { results, draws }
+    }
+
+    /// `(is genuine, weight)` of a trial in a draw.
+    fn weigh(&self, draw: &[f64], trial: usize) -> (bool, f64) {
+        let list = &self.results.list;
+        let trial = list.trials[trial];
+        let (claimed, caller) = (list.models[trial.model].speaker, list.tests[trial.test].speaker);
+        (trial.is_genuine, draw[claimed] * if claimed == caller { 1.0 } else { draw[caller] })
+    }
+
+    fn estimates<const N: usize>(&self, figures: impl Fn(&[f64]) -> [f64; N] + Sync) -> [Estimate; N] {
+        let values: Vec<[f64; N]> = self.draws.par_iter().map(|draw| figures(draw)).collect();
+        std::array::from_fn(|figure| {
+            let value = values[0][figure];
+            let mut drawn: Vec<f64> =
+                values[1..].iter().map(|values| values[figure]).filter(|v| v.is_finite()).collect();
+            drawn.sort_by(f64::total_cmp);
+            let quantile = |share: f64| drawn.get((share * drawn.len() as f64) as usize).copied().unwrap_or(value);
+            Estimate { value, low: quantile(0.025), high: quantile(0.975) }
+        })
+    }
+
+    fn rate(&self, of_genuine: bool, outcome: Outcome) -> Option<Estimate> {
+        let [rate] = self.estimates(|draw| {
+            let (mut all, mut ended_so) = (0.0, 0.0);
+            for (place, trial) in self.results.trials.iter().enumerate() {
+                let (is_genuine, weight) = self.weigh(draw, place);
+                if is_genuine == of_genuine {
+                    all += weight;
+                    ended_so += if trial.reason.outcome() == outcome { weight } else { 0.0 };
+                }
+            }
+            [ended_so / all]
+        });
+        rate.value.is_finite().then_some(rate)
+    }
+
+    fn system(&self, system: &SystemScores, first: &SystemScores) -> SystemSummary {
+        let mut order: Vec<usize> = (0..system.scores.len()).collect();
+        order.sort_by(|&a, &b| system.scores[a].total_cmp(&system.scores[b]));
+        let set = |draw: &[f64]| {
+            let entry = |&trial: &usize| {
+                let (is_genuine, weight) = self.weigh(draw, trial);
+                (system.scores[trial], is_genuine, weight)
+            };
+            ScoreSet::weighted(order.iter().map(entry).collect())
+        };
+        let [equal_threshold, threshold] = system.thresholds;
+        let [eer, min_dcf, actual_dcf] = self.estimates(|draw| {
+            let set = set(draw);
+            [set.equal_error_rate(), set.minimum_cost(Costs::ISCSLP).0, set.actual_cost(Costs::ISCSLP, threshold)]
+        });
+        let (whole, trials) = (set(&self.draws[0]), &self.results.list.trials);
+        let is_right =
+            |system: &SystemScores, n: usize| (system.scores[n] >= system.thresholds[1]) == trials[n].is_genuine;
+        let only = |a, b| (0..trials.len()).filter(|&n| is_right(a, n) && !is_right(b, n)).count() as u64;
+        SystemSummary {
+            system: system.name.clone(),
+            eer,
+            min_dcf,
+            actual_dcf,
+            min_dcf_equal_costs: whole.minimum_cost(Costs::XM2VTS).0,
+            actual_dcf_equal_costs: whole.actual_cost(Costs::XM2VTS, equal_threshold),
+            cllr: whole.cllr(),
+            mcnemar_p: mcnemar(only(system, first), only(first, system)),
+        }
+    }
+}
+
+/// The exact two-sided p-value, from the trials that only one of two systems got right.
+fn mcnemar(only_first: u64, only_second: u64) -> f64 {
+    let disagreements = Binomial::new(0.5, only_first + only_second).expect("0.5 is a probability");
+    (2.0 * disagreements.cdf(only_first.min(only_second))).min(1.0)
+}
+
+impl Results {
+    pub fn score_set(&self, scores: impl Iterator<Item = f64>) -> ScoreSet {
+        ScoreSet::weighted(scores.zip(&self.list.trials).map(|(score, trial)| (score, trial.is_genuine, 1.0)).collect())
+    }
+}
+
+impl Summary {
+    pub fn new(results: &Results, systems: &[SystemScores]) -> Self {
+        let resampler = Resampler::new(results);
+        let genuine = || results.trials.iter().zip(&results.list.trials).filter(|(_, listed)| listed.is_genuine);
+        let (genuine_calls, impostor_calls) = (genuine().count(), results.trials.len() - genuine().count());
+        let has_both = genuine_calls > 0 && impostor_calls > 0;
+
+        let accepted = genuine().filter(|(trial, _)| trial.reason.outcome() == Outcome::Accept);
+        let mut frames: Vec<usize> = accepted.map(|(trial, _)| trial.frames).collect();
+        frames.sort_unstable();
+        let eer_after = |(place, seconds): (usize, u64)| {
+            (
+                seconds,
+                results
+                    .score_set(results.trials.iter().map(|trial| trial.early_scores[place].into()))
+                    .equal_error_rate(),
+            )
+        };
+        Self {
+            systems: systems.iter().filter(|_| has_both).map(|system| resampler.system(system, &systems[0])).collect(),
+            calls: CallSummary {
+                genuine_calls,
+                impostor_calls,
+                genuine_accepted: resampler.rate(true, Outcome::Accept),
+                genuine_rejected: resampler.rate(true, Outcome::Reject),
+                impostors_accepted: resampler.rate(false, Outcome::Accept),
+                impostors_rejected: resampler.rate(false, Outcome::Reject),
+                median_speech_to_accept: frames.get(frames.len() / 2).map(|&frames| duration_of(frames).as_secs_f64()),
+                eer_by_speech: SPEECH_SECONDS.into_iter().enumerate().filter(|_| has_both).map(eer_after).collect(),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mcnemar_agrees_with_scipy() {
+        // scipy.stats.binomtest(12, 66).pvalue, for the counts in the paper's table VI.
+        assert!((mcnemar(54, 12) / 1.694_493_e-7 - 1.0).abs() < 1e-3, "{}", mcnemar(54, 12));
+        assert_eq!(mcnemar(0, 0), 1.0);
+    }
+}

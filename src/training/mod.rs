@@ -1,0 +1,153 @@
+//! Fits bundles from a corpus, and voiceprints from enrolment speech.
+
+mod corpus;
+mod enrolment;
+mod line;
+mod recipe;
+mod scene;
+mod vocabulary;
+mod voices;
+mod world;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use corpus::{Corpus, Speaker};
+pub use enrolment::{Enrolment, EnrolmentAudio, EnrolmentError, voiceprint};
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use rayon::prelude::*;
+pub use recipe::Recipe;
+use scene::{SCENES_PER_FOLD, Stage};
+
+use crate::audio::FileError;
+use crate::bundle::{Bundle, Provenance, Voiceprint};
+use crate::decision::{Decider, FitError, OWN_SPEAKER_TIERS, Policy, ScoreSet, System, Trial};
+use crate::features::FrontEnd;
+use crate::gmm::{GmmEngine, InvalidGmm};
+
+/// Keeps a standard bundle under 10 MB.
+const MOST_POOL_SPEAKERS: usize = 100;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TrainingError {
+    #[error("cannot read the corpus: {0}")]
+    Folder(std::io::Error),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{0}")]
+    TooSmall(String),
+    #[error("the speech is too uniform to fit a mixture")]
+    Uniform(#[from] InvalidGmm),
+    #[error(transparent)]
+    Decision(#[from] FitError),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct TrainingSettings {
+    pub recipe: Recipe,
+    /// The world model's size, where it is not the recipe's.
+    pub mixtures: Option<usize>,
+    pub seed: u64,
+    pub credit: String,
+}
+
+/// Hears how a long job goes.
+pub trait Progress: Sync {
+    fn begin(&self, stage: &'static str, steps: usize);
+    fn advance(&self);
+}
+
+/// What all the stages of one training run share.
+struct Run<'a> {
+    settings: &'a TrainingSettings,
+    progress: &'a dyn Progress,
+}
+
+impl Run<'_> {
+    /// Random numbers for one task, which do not depend on what other threads draw.
+    fn rng(&self, stage: &str, task: usize) -> ChaCha8Rng {
+        let mut seed = [0; 32];
+        seed[..8].copy_from_slice(&self.settings.seed.to_le_bytes());
+        seed[8..16].copy_from_slice(&(task as u64).to_le_bytes());
+        seed[16..].iter_mut().zip(stage.bytes()).for_each(|(slot, byte)| *slot = byte);
+        ChaCha8Rng::from_seed(seed)
+    }
+
+    /// Works through `items` on every core, and returns the results in order.
+    fn in_parallel<T: Sync, R: Send, C>(&self, items: &[T], work: impl Fn(usize, &T) -> R + Sync) -> C
+    where
+        C: FromParallelIterator<R>,
+    {
+        let results = items.par_iter().with_max_len(1).enumerate().map(|(task, item)| work(task, item));
+        results.inspect(|_| self.progress.advance()).collect()
+    }
+
+    /// A whole stage, with random numbers for each item.
+    fn each<T: Sync, R: Send, C: FromParallelIterator<R>>(
+        &self,
+        stage: &'static str,
+        items: &[T],
+        work: impl Fn(&T, &mut ChaCha8Rng) -> R + Sync,
+    ) -> C {
+        self.progress.begin(stage, items.len());
+        self.in_parallel(items, |task, item| work(item, &mut self.rng(stage, task)))
+    }
+}
+
+/// Fits a bundle to a folder that holds a folder for each speaker. The same settings give the same bundle.
+pub fn train(folder: &Path, settings: &TrainingSettings, progress: &dyn Progress) -> Result<Bundle, TrainingError> {
+    let run = Run { settings, progress };
+    let corpus = Corpus::load(folder, &run)?;
+    let [engine, fold_engines @ ..] = world::fit_engines(&corpus, &run)?;
+
+    // Each fold's calls are scored by an engine whose compensation has not heard that fold's speakers.
+    let (mut trials, mut paper_trials) = (Vec::new(), Vec::new());
+    for (fold, engine) in fold_engines.iter().enumerate() {
+        let stage = Stage { engine, pool: pool(engine, &corpus, &run)?, corpus: &corpus, fold };
+        let scenes: Vec<usize> = (0..SCENES_PER_FOLD).collect();
+        let name = ["first trial calls", "second trial calls"][fold];
+        for scene in run.each::<_, _, Vec<_>>(name, &scenes, |&scene, rng| stage.play(scene, rng)) {
+            let (calls, utterances) = scene?;
+            trials.extend(calls);
+            paper_trials.extend(utterances);
+        }
+    }
+    progress.begin("fitting the decision", 1);
+    let decider = Decider::fit(&trials)?;
+    let systems = System::all();
+    let paper_systems: Result<_, _> =
+        run.each("fitting other systems", &systems, |system, _| system.clone().fit(&paper_trials));
+
+    let provenance = Provenance {
+        recipe: settings.recipe.name().into(),
+        seed: settings.seed,
+        speakers: corpus.speakers.len(),
+        audio_hours: corpus.hours(),
+        credit: settings.credit.clone(),
+        equal_error_rate: equal_error_rate(&decider, &trials),
+    };
+    let pool = pool(&engine, &corpus, &run)?.into_iter().map(|(_, member)| Arc::new(member)).collect();
+    Ok(Bundle { provenance, engine, pool, decider, paper_systems: paper_systems? })
+}
+
+/// The bundle's cohort speakers, each with its place in the corpus. Those with the most speech go first.
+fn pool(engine: &GmmEngine, corpus: &Corpus, run: &Run) -> Result<Vec<(usize, Voiceprint)>, InvalidGmm> {
+    let mut speakers: Vec<&Speaker> = corpus.speakers.iter().collect();
+    speakers.sort_by_key(|speaker| std::cmp::Reverse(speaker.usual_enrolment().len()));
+    speakers.truncate(MOST_POOL_SPEAKERS);
+    run.each("building the cohort pool", &speakers, |speaker, _| {
+        let speech = FrontEnd::speech_in(&engine.front_end, &corpus::floats(speaker.usual_enrolment()));
+        Ok((speaker.index, Voiceprint::new(engine, &[speech])?))
+    })
+}
+
+fn equal_error_rate(decider: &Decider, trials: &[Trial]) -> f32 {
+    let score = |trial: &Trial| {
+        let judge = decider.judge(&trial.cohort, trial.novelty, Policy::default());
+        let scores = judge.assess(trial.last_look()).scores;
+        (f64::from(scores.log_likelihood_ratio), trial.is_genuine, 1.0)
+    };
+    let warm = trials.iter().filter(|trial| trial.tier == OWN_SPEAKER_TIERS.len() - 1);
+    ScoreSet::weighted(warm.map(score).collect()).equal_error_rate() as f32
+}

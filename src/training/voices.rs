@@ -1,0 +1,141 @@
+//! Finds a second voice in enrolment audio. An agent or a prompt that got into a voiceprint would open
+//! the account to anyone who has the same voice on the line.
+//!
+//! Each half second is compared with every other. From each starting point a group is grown, and the
+//! group that stands furthest from the rest is the candidate.
+
+use std::sync::LazyLock;
+
+use ndarray::{Array1, Array2, Axis};
+
+use crate::bundle::BundleFile;
+use crate::features::{BLOCK_FRAMES, SpeechBlock, masked_blocks};
+use crate::gmm::{GmmEngine, Statistics};
+
+/// Dropping some of the speaker's own speech costs little, so the first search is keen. A second looks for another intruder.
+const GAPS_TO_DROP: [f32; 2] = [0.018, 0.025];
+/// Where the smaller voice has this share, or is clear and could be enrolled itself, either may be the customer.
+const AMBIGUOUS_SHARE: f32 = 1.0 / 3.0;
+const AMBIGUOUS_BLOCKS: usize = 20;
+const CLEAR_GAP: f32 = 0.035;
+/// A large group with a gap under this is only the speaker's own range.
+const GAP_TO_REFUSE: f32 = 0.024;
+
+/// The pairs of blocks that share the most sounds are not compared, so that a repeated word is not taken for a voice.
+const SAME_WORDS_SHARE: f32 = 0.15;
+const SEED_BLOCKS: usize = 4;
+const FEWEST_BLOCKS: f32 = 3.0;
+const REFINEMENTS: usize = 4;
+/// A small group stands out by chance, so its gap is halved at this size.
+const CHANCE_BLOCKS: f32 = 8.0;
+
+/// Kept speech outlives bundles, and the gaps above belong to one model, so the search always uses the starter's.
+static ENGINE: LazyLock<GmmEngine> = LazyLock::new(|| BundleFile::starter().engine.clone());
+
+pub enum Voices {
+    One,
+    /// With a flag for each speech frame.
+    Intruded {
+        is_intruder: Vec<bool>,
+    },
+    /// Too even to tell which is the speaker.
+    Two,
+}
+
+pub fn find_voices(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Voices {
+    let blocks =
+        recordings.iter().zip(masks).flat_map(|(samples, mask)| masked_blocks(&ENGINE.front_end, samples, mask));
+    let (likeness, compared) = compare(&blocks.collect::<Vec<_>>());
+
+    let mut is_intruder = vec![false; likeness.nrows()];
+    for least_gap in GAPS_TO_DROP {
+        let rest: Vec<usize> = (0..is_intruder.len()).filter(|&block| !is_intruder[block]).collect();
+        let [likeness, compared] =
+            [&likeness, &compared].map(|pairs| pairs.select(Axis(0), &rest).select(Axis(1), &rest));
+        let Some((gap, group)) = furthest_group(likeness, &compared).filter(|(gap, _)| *gap > least_gap) else { break };
+        let is_even = group.len() as f32 > AMBIGUOUS_SHARE * rest.len() as f32;
+        if (is_even && gap > GAP_TO_REFUSE) || (group.len() >= AMBIGUOUS_BLOCKS && gap > CLEAR_GAP) {
+            return Voices::Two;
+        }
+        if is_even {
+            break;
+        }
+        // A block at the edge of a clear turn holds both voices.
+        let edge = usize::from(gap > GAP_TO_REFUSE);
+        for block in group.into_iter().map(|member| rest[member]) {
+            is_intruder
+                .iter_mut()
+                .take(block + edge + 1)
+                .skip(block.saturating_sub(edge))
+                .for_each(|flag| *flag = true);
+        }
+    }
+    match is_intruder.iter().filter(|&&flag| flag).count() {
+        0 => Voices::One,
+        dropped if 2 * dropped > is_intruder.len() => Voices::Two,
+        _ => Voices::Intruded { is_intruder: is_intruder.into_iter().flat_map(|flag| [flag; BLOCK_FRAMES]).collect() },
+    }
+}
+
+/// The cosine between each pair of blocks' departures from the world models, and 1 for each pair that counts.
+fn compare(speech: &[SpeechBlock]) -> (Array2<f32>, Array2<f32>) {
+    let blocks = speech.iter().map(SpeechBlock::frames).sum::<usize>().div_ceil(BLOCK_FRAMES);
+    let (mut likeness, mut shared_sounds) = (Array2::zeros((blocks, blocks)), Array2::<f32>::zeros((blocks, blocks)));
+    for (expert, cepstra) in ENGINE.experts.iter().zip(ENGINE.cepstra()) {
+        let (world, features) = (&expert.world, cepstra.normalised(speech));
+        let mut departures = Array2::zeros((blocks, world.mixtures() * world.dimension()));
+        let mut sounds = Array2::zeros((blocks, world.mixtures()));
+        for (block, frames) in features.axis_chunks_iter(Axis(0), BLOCK_FRAMES).enumerate() {
+            let Statistics { counts, residuals, .. } = Statistics::collect(world, frames);
+            sounds.row_mut(block).assign(&(&counts / counts.sum()).sqrt());
+            let departure = (residuals / (counts + 0.5).sqrt().insert_axis(Axis(1))).into_flat();
+            departures.row_mut(block).assign(&(&departure / departure.dot(&departure).sqrt()));
+        }
+        likeness.scaled_add(1.0 / ENGINE.experts.len() as f32, &departures.dot(&departures.t()));
+        shared_sounds += &sounds.dot(&sounds.t());
+    }
+
+    // Neighbouring blocks share a word too.
+    let are_apart = |(a, b): (usize, usize)| a.abs_diff(b) > 1;
+    let mut shares: Vec<f32> =
+        shared_sounds.indexed_iter().filter(|(pair, _)| are_apart(*pair)).map(|(_, &share)| share).collect();
+    shares.sort_by(|a, b| b.total_cmp(a));
+    let most_shared = shares.get((SAME_WORDS_SHARE * shares.len() as f32) as usize).copied().unwrap_or(0.0);
+    (
+        likeness,
+        Array2::from_shape_fn((blocks, blocks), |pair| f32::from(are_apart(pair) && shared_sounds[pair] < most_shared)),
+    )
+}
+
+/// The gap between the two sides of the best split, and the blocks on its smaller side.
+fn furthest_group(likeness: Array2<f32>, compared: &Array2<f32>) -> Option<(f32, Vec<usize>)> {
+    let (blocks, likeness) = (likeness.nrows(), likeness * compared);
+    let mut best: Option<(f32, Array1<f32>)> = None;
+    for seed in (0..blocks.saturating_sub(SEED_BLOCKS - 1)).step_by(2) {
+        let mut group = Array1::from_shape_fn(blocks, |block| f32::from((seed..seed + SEED_BLOCKS).contains(&block)));
+        for _ in 0..REFINEMENTS {
+            let rest = 1.0 - &group;
+            let smaller = if group.sum() < rest.sum() { &group } else { &rest };
+            if smaller.sum() < FEWEST_BLOCKS {
+                break;
+            }
+            let [to_group, to_rest] = [&group, &rest].map(|side| (likeness.dot(side), compared.dot(side)));
+            let mean = |side: &Array1<f32>, (sums, counts): &(Array1<f32>, Array1<f32>)| {
+                side.dot(sums) / side.dot(counts).max(1.0)
+            };
+            let (in_group, in_rest) = (mean(&group, &to_group), mean(&rest, &to_rest));
+            let gap = (in_group + in_rest - 2.0 * mean(&rest, &to_group)) / (1.0 + CHANCE_BLOCKS / smaller.sum());
+            if best.as_ref().is_none_or(|(best, _)| gap > *best) {
+                best = Some((gap, smaller.clone()));
+            }
+
+            let [near_group, near_rest] =
+                [to_group, to_rest].map(|(sums, counts)| sums / counts.mapv(|count| count.max(1.0)));
+            let leaning = near_group - near_rest - (in_group - in_rest) / 2.0;
+            // Turns last longer than a block, so neighbours have a say.
+            let at = |block: usize| leaning.get(block).copied().unwrap_or(0.0);
+            group = Array1::from_shape_fn(blocks, |n| f32::from(at(n.wrapping_sub(1)) + 1.3 * at(n) + at(n + 1) > 0.0));
+        }
+    }
+    best.map(|(gap, group)| (gap, (0..blocks).filter(|&block| group[block] > 0.0).collect()))
+}

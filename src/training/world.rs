@@ -1,0 +1,135 @@
+//! Fits the world model, and the compensation for lines.
+
+use ndarray::{Array2, Axis};
+use rand::Rng;
+use rand::rngs::ChaCha8Rng;
+
+use super::corpus::{Corpus, SECOND, Speaker, floats};
+use super::line::Line;
+use super::{Recipe, Run, TrainingError};
+use crate::features::{Cepstra, FrontEnd, FrontEndSettings, stacked};
+use crate::gmm::{
+    Adaptation, Compensation, Expert, Gmm, GmmEngine, Modelling, Statistics, fit_gmm, occupancy, session_deviations,
+};
+
+const WORLD_FRAMES: usize = 500_000;
+const WORLD_SESSION: usize = 16 * SECOND;
+/// Sessions as short as a call's first look also show how the choice of words moves the means.
+const SHORT_SESSION: usize = 5 * SECOND;
+const MOST_SESSIONS: usize = 7000;
+
+const SOFTENING: f32 = 0.3;
+const RELEVANCE: f32 = 8.0;
+const PAPER_RELEVANCE: f32 = 16.0;
+const PAPER_SPEAKER_MIXTURES: usize = 64;
+
+/// The bundle's engine, and for each fold one whose compensation was fitted on the other fold.
+pub fn fit_engines(corpus: &Corpus, run: &Run) -> Result<[GmmEngine; 3], TrainingError> {
+    let front_end = run.settings.recipe.front_end();
+    let mut engines = std::array::from_fn(|_| GmmEngine { front_end: front_end.clone(), experts: Vec::new() });
+    for view in 0..front_end.views.len() {
+        let fitter = Fitter { corpus, run, view, front_end: &front_end, cepstra: Cepstra::new(&front_end, view) };
+        engines.iter_mut().zip(fitter.experts()?).for_each(|(engine, expert)| engine.experts.push(expert));
+    }
+    Ok(engines)
+}
+
+/// Up to `most` excerpts of a speaker, from each recording in turn.
+fn excerpts(speaker: &Speaker, length: usize, most: usize) -> Vec<&[i16]> {
+    let mut pieces: Vec<(usize, &[i16])> =
+        speaker.recordings.iter().flat_map(|all| all.chunks(length).enumerate()).collect();
+    pieces.retain(|&(place, piece)| place == 0 || piece.len() > length / 2);
+    pieces.sort_by_key(|&(place, _)| place);
+    pieces.into_iter().take(most).map(|(_, piece)| piece).collect()
+}
+
+/// Fits one view.
+struct Fitter<'a> {
+    corpus: &'a Corpus,
+    run: &'a Run<'a>,
+    view: usize,
+    front_end: &'a FrontEndSettings,
+    cepstra: Cepstra,
+}
+
+impl Fitter<'_> {
+    /// In the order of [`fit_engines`].
+    fn experts(&self) -> Result<Vec<Expert>, TrainingError> {
+        let world = self.world()?;
+        let modelling = match self.run.settings.recipe {
+            Recipe::Standard => return Ok(self.compensated(&world.softened(SOFTENING)?)),
+            Recipe::PaperMap => Modelling::Adapted(Adaptation { relevance: PAPER_RELEVANCE, compensation: None }),
+            Recipe::PaperSeparate => Modelling::Separate { mixtures: PAPER_SPEAKER_MIXTURES.min(world.mixtures()) },
+        };
+        Ok(vec![Expert { world, modelling }; 3])
+    }
+
+    /// Each view draws its own lines, so that the views' errors differ the more.
+    fn each_speaker<R: Send>(
+        &self,
+        stage: &'static str,
+        work: impl Fn(&Speaker, &mut ChaCha8Rng) -> R + Sync,
+    ) -> Vec<R> {
+        self.run.each(stage, &self.corpus.speakers, |speaker, rng| {
+            rng.set_stream(self.view as u64);
+            work(speaker, rng)
+        })
+    }
+
+    /// The features of each excerpt as recorded and, in the standard recipe, over a simulated line.
+    fn sessions(&self, excerpts: &[&[i16]], rng: &mut impl Rng) -> Vec<Array2<f32>> {
+        let is_augmented = self.run.settings.recipe == Recipe::Standard;
+        let heard = excerpts.iter().flat_map(|excerpt| {
+            std::iter::once(floats(excerpt)).chain(is_augmented.then(|| Line::random(rng).carry(excerpt, rng)))
+        });
+        heard.map(|samples| self.cepstra.normalised(&FrontEnd::speech_in(self.front_end, &samples))).collect()
+    }
+
+    fn world(&self) -> Result<Gmm, TrainingError> {
+        let (dimension, share) =
+            (self.front_end.views[self.view].dimension(), WORLD_FRAMES / self.corpus.speakers.len());
+        // Every speaker gives about the same number of frames, however much they said.
+        let samples = self.each_speaker("sampling speech", |speaker, rng| {
+            let frames = stacked(&self.sessions(&excerpts(speaker, WORLD_SESSION, 2 + share / 1000), rng), dimension);
+            frames.select(Axis(0), &rand::seq::index::sample(rng, frames.nrows(), share.min(frames.nrows())).into_vec())
+        });
+        let frames = stacked(&samples, dimension);
+        drop(samples);
+        self.run.progress.begin("fitting the world model", 1);
+        let mixtures = self.run.settings.mixtures.unwrap_or(self.run.settings.recipe.world_mixtures());
+        Ok(fit_gmm(frames.view(), mixtures, &mut self.run.rng("world", self.view))?)
+    }
+
+    fn compensated(&self, world: &Gmm) -> Vec<Expert> {
+        let statistics = |excerpts: &[&[i16]], rng: &mut ChaCha8Rng| -> Vec<Statistics> {
+            self.sessions(excerpts, rng).iter().map(|features| Statistics::collect(world, features.view())).collect()
+        };
+        let counts = self.each_speaker("counting mixtures", |speaker, rng| {
+            let sessions = statistics(&[speaker.usual_enrolment()], rng).into_iter();
+            sessions.map(|session| session.counts.insert_axis(Axis(0))).collect::<Vec<_>>()
+        });
+        let counts = stacked(&counts.concat(), world.mixtures());
+        let occupancy = occupancy(counts.view());
+
+        // Only a speaker with several recordings shows how real sessions differ, so those give more.
+        let weight = |speaker: &Speaker| if speaker.repeats() { 4 * speaker.recordings.len() } else { 2 };
+        let total: usize = self.corpus.speakers.iter().map(weight).sum();
+        let mut deviations = self.each_speaker("comparing sessions", |speaker, rng| {
+            let excerpts = excerpts(speaker, SHORT_SESSION, (weight(speaker) * MOST_SESSIONS / 2 / total).max(1));
+            (speaker.fold, session_deviations(&statistics(&excerpts, rng), &occupancy, RELEVANCE))
+        });
+
+        deviations.sort_by_key(|(fold, _)| *fold);
+        let first_fold_rows = deviations.iter().filter(|(fold, _)| *fold == 0).map(|(_, rows)| rows.len()).sum();
+        let mut rows = Array2::zeros((0, world.mixtures() * world.dimension()));
+        deviations.into_iter().flat_map(|(_, rows)| rows).for_each(|row| rows.push_row(row.view()).expect("one width"));
+        let (first, second) = rows.view().split_at(Axis(0), first_fold_rows);
+        self.run.each("finding line directions", &[rows.view(), second, first], |rows, rng| {
+            let compensation = Some(Compensation::fit(*rows, counts.view(), rng));
+            Expert {
+                world: world.clone(),
+                modelling: Modelling::Adapted(Adaptation { relevance: RELEVANCE, compensation }),
+            }
+        })
+    }
+}
