@@ -1,0 +1,84 @@
+//! `voicegate verify`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::client::{Pace, Recording, Server};
+use super::output::Output;
+use crate::ids::SpeakerId;
+use crate::server::api::{self, Outcome, verify_response::Event};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Who the caller claims to be
+    speaker: SpeakerId,
+    /// WAV, FLAC, MP3 or Ogg Vorbis
+    file: PathBuf,
+    /// The caller's channel, from 0
+    #[arg(long, value_name = "N")]
+    channel: Option<u32>,
+    /// Milliseconds of audio in each message
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..))]
+    chunk_ms: u64,
+    /// Send at the pace of a live call
+    #[arg(long)]
+    realtime: bool,
+    /// Go on scoring after the decision. It is still printed last
+    #[arg(long)]
+    continuous: bool,
+    /// The id to record the decision under
+    #[arg(long, value_name = "ID")]
+    call_id: Option<String>,
+    /// The share of impostors that may be accepted [default: 0.01]
+    #[arg(long, value_name = "RATE")]
+    false_accept_rate: Option<f64>,
+    /// With --json, add each model's log-likelihood to the scores
+    #[arg(long)]
+    log_likelihoods: bool,
+}
+
+pub async fn run(args: Args, server: &Server, output: Output) -> anyhow::Result<ExitCode> {
+    // The API reads zero as the default, which is not what someone who types it means.
+    let rate = args.false_accept_rate.map(crate::decision::FalseAcceptRate::new).transpose()?;
+    let start = api::Start {
+        call_id: args.call_id.unwrap_or_default(),
+        speaker_id: args.speaker.as_str().into(),
+        policy: rate.map(|rate| api::Policy { false_accept_rate: rate.fraction(), ..Default::default() }),
+        continuous: args.continuous,
+        include_log_likelihoods: args.log_likelihoods,
+        format: None,
+    };
+    let pace = Pace { chunk: Duration::from_millis(args.chunk_ms), speed: args.realtime.then_some(1) };
+    Ok(ExitCode::from(
+        match print_call(server, start, Recording::open(&args.file, args.channel)?, pace, output).await? {
+            Outcome::Accept => 0,
+            Outcome::Reject => 1,
+            Outcome::Inconclusive | Outcome::Unspecified => 3,
+        },
+    ))
+}
+
+/// Prints every event of a call, with the decision last.
+pub async fn print_call(
+    server: &Server,
+    start: api::Start,
+    recording: Recording,
+    pace: Pace,
+    output: Output,
+) -> anyhow::Result<Outcome> {
+    let mut decision = None;
+    let each = |event| {
+        match event {
+            Event::Decision(made) => decision = Some(made),
+            other => output.event(&other)?,
+        }
+        Ok(())
+    };
+    server.verify(start, recording, pace, each).await?;
+    let decision = decision.context("the daemon ended the call without a decision")?;
+    output.decision(&decision)?;
+    Ok(decision.outcome())
+}

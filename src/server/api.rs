@@ -1,0 +1,5 @@
+//! The `voicegate.v1` messages, clients and servers, generated from `proto/`.
+
+tonic::include_proto!("voicegate.v1");
+
+pub(super) const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");

@@ -1,0 +1,142 @@
+//! Between the API's messages and the types behind them.
+
+use std::time::Duration;
+
+use super::api;
+use super::error::{ServerError, invalid};
+use crate::audio::{AudioFormat, Encoding};
+use crate::call::Score;
+use crate::decision::{FalseAcceptRate, Outcome, Policy, Reason};
+use crate::store::{DecisionRecord, SpeakerRecord};
+
+const LARGEST_PAGE: u32 = 1000;
+
+const ENCODINGS: [(Encoding, api::Encoding); 4] = [
+    (Encoding::Pcm16, api::Encoding::Pcm16),
+    (Encoding::Float32, api::Encoding::Float32),
+    (Encoding::MuLaw, api::Encoding::Mulaw),
+    (Encoding::ALaw, api::Encoding::Alaw),
+];
+
+pub fn audio_format(field: &'static str, format: Option<api::AudioFormat>) -> Result<AudioFormat, ServerError> {
+    let format = format.ok_or("it is required").map_err(invalid(field))?;
+    let unknown = || format!("encoding {} is unknown: use PCM16, FLOAT32, MULAW or ALAW", format.encoding);
+    let known = ENCODINGS.iter().find(|(_, known)| *known == format.encoding());
+    let &(encoding, _) = known.ok_or_else(unknown).map_err(invalid(field))?;
+    AudioFormat::new(encoding, format.sample_rate_hertz, format.channels.max(1), format.caller_channel)
+        .map_err(invalid(field))
+}
+
+impl From<AudioFormat> for api::AudioFormat {
+    fn from(format: AudioFormat) -> Self {
+        let &(_, encoding) = ENCODINGS.iter().find(|(known, _)| *known == format.encoding()).expect("all are listed");
+        Self {
+            encoding: encoding.into(),
+            sample_rate_hertz: format.sample_rate(),
+            channels: format.channels(),
+            caller_channel: format.channel(),
+        }
+    }
+}
+
+pub fn policy(asked: Option<api::Policy>) -> Result<Policy, ServerError> {
+    const FIELD: &str = "start.policy";
+    let (asked, usual) = (asked.unwrap_or_default(), api::Policy::from(Policy::default()));
+    let or_usual = |asked: f64, usual: f64| if asked == 0.0 { usual } else { asked };
+    let speech = |asked, usual| Duration::try_from_secs_f64(or_usual(asked, usual)).map_err(invalid(FIELD));
+    Policy::new(
+        FalseAcceptRate::new(or_usual(asked.false_accept_rate, usual.false_accept_rate)).map_err(invalid(FIELD))?,
+        speech(asked.min_speech_seconds, usual.min_speech_seconds)?,
+        speech(asked.max_speech_seconds, usual.max_speech_seconds)?,
+    )
+    .map_err(invalid(FIELD))
+}
+
+impl From<Policy> for api::Policy {
+    fn from(policy: Policy) -> Self {
+        Self {
+            false_accept_rate: policy.false_accept_rate().fraction(),
+            min_speech_seconds: policy.least_speech().as_secs_f64(),
+            max_speech_seconds: policy.most_speech().as_secs_f64(),
+        }
+    }
+}
+
+/// Whole milliseconds, which print without a long tail of digits.
+pub fn seconds(duration: Duration) -> f64 {
+    duration.as_millis() as f64 / 1000.0
+}
+
+pub fn score(Score { scores, threshold, evidence, speech, audio }: Score, with_log_likelihoods: bool) -> api::Score {
+    let absolute = |ratio: &f32| f64::from(evidence.world) + f64::from(*ratio);
+    api::Score {
+        wgc: scores.wgc,
+        wac: scores.wac,
+        log_likelihood_ratio: scores.log_likelihood_ratio,
+        threshold,
+        speech_seconds: seconds(speech),
+        audio_seconds: seconds(audio),
+        log_likelihoods: with_log_likelihoods.then(|| api::LogLikelihoods {
+            speaker: absolute(&evidence.speaker),
+            world: evidence.world.into(),
+            cohort: evidence.cohort.iter().map(absolute).collect(),
+        }),
+    }
+}
+
+impl From<DecisionRecord> for api::Decision {
+    fn from(record: DecisionRecord) -> Self {
+        let decision = record.decision;
+        let outcome = match decision.reason.outcome() {
+            Outcome::Accept => api::Outcome::Accept,
+            Outcome::Reject => api::Outcome::Reject,
+            Outcome::Inconclusive => api::Outcome::Inconclusive,
+        };
+        let reason = match decision.reason {
+            Reason::Match => api::Reason::Match,
+            Reason::Mismatch => api::Reason::Mismatch,
+            Reason::Replay => api::Reason::Replay,
+            Reason::Uncertain => api::Reason::Uncertain,
+            Reason::NotEnoughSpeech => api::Reason::NotEnoughSpeech,
+            Reason::NotEnrolled => api::Reason::NotEnrolled,
+            Reason::NoClaim => api::Reason::NoClaim,
+            Reason::NotRecorded => api::Reason::NotRecorded,
+            Reason::ShuttingDown => api::Reason::ShuttingDown,
+        };
+        Self {
+            decision_id: record.id,
+            call_id: record.call.as_str().into(),
+            speaker_id: record.speaker.map(|speaker| speaker.as_str().into()).unwrap_or_default(),
+            outcome: outcome.into(),
+            reason: reason.into(),
+            wgc: decision.scores.wgc,
+            wac: decision.scores.wac,
+            log_likelihood_ratio: decision.scores.log_likelihood_ratio,
+            threshold: decision.threshold,
+            speech_seconds: seconds(decision.speech),
+            audio_seconds: seconds(decision.audio),
+            bundle_version: record.bundle.0,
+            pool_version: record.pool_version,
+            decide_time: Some(record.decided_at.into()),
+        }
+    }
+}
+
+impl From<SpeakerRecord> for api::Speaker {
+    fn from(record: SpeakerRecord) -> Self {
+        Self {
+            speaker_id: record.id.as_str().into(),
+            speech_seconds: seconds(record.speech),
+            enroll_time: Some(record.enrolled_at.into()),
+        }
+    }
+}
+
+pub fn page_size(asked: u32) -> u32 {
+    if asked == 0 { LARGEST_PAGE } else { asked.min(LARGEST_PAGE) }
+}
+
+/// A full page may have more behind it, which starts after its last key.
+pub fn next_page_token<T>(page: &[T], size: u32, key: impl Fn(&T) -> &String) -> String {
+    page.get(size as usize - 1).map(key).cloned().unwrap_or_default()
+}

@@ -1,0 +1,73 @@
+//! Every way in which the daemon can fail, and the gRPC status for each.
+
+use std::fmt::Display;
+use std::net::SocketAddr;
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::audio::AudioError;
+use crate::bundle::BundleError;
+use crate::store::StoreError;
+use crate::training::EnrolmentError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    #[error("{field}: {problem}")]
+    Invalid { field: &'static str, problem: String },
+    #[error("the stream ended without a commit message, so nothing was stored")]
+    NotCommitted,
+    #[error("there is no such speaker")]
+    NoSuchSpeaker,
+    #[error("the client has gone")]
+    ClientGone,
+    #[error(transparent)]
+    Transport(#[from] Status),
+    #[error(transparent)]
+    Audio(#[from] AudioError),
+    #[error(transparent)]
+    Enrolment(#[from] EnrolmentError),
+    #[error(transparent)]
+    Bundle(#[from] BundleError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("an internal task failed")]
+    Task(#[from] tokio::task::JoinError),
+    #[error("cannot listen on {address}: {cause}")]
+    Bind { address: SocketAddr, cause: std::io::Error },
+    #[error(
+        "{0} is not a loopback address, and the API has no authentication: listen on loopback behind a proxy that has"
+    )]
+    Exposed(SocketAddr),
+}
+
+/// Blames a field of the request.
+pub fn invalid<P: Display>(field: &'static str) -> impl Fn(P) -> ServerError {
+    move |problem| ServerError::Invalid { field, problem: problem.to_string() }
+}
+
+impl From<ServerError> for Status {
+    fn from(error: ServerError) -> Self {
+        use ServerError as E;
+        let code = match &error {
+            E::Transport(status) => return status.clone(),
+            E::Invalid { field, problem } => {
+                let details = ErrorDetails::with_bad_request_violation(*field, problem);
+                return Self::with_error_details(Code::InvalidArgument, error.to_string(), details);
+            }
+            E::Audio(AudioError::OverLimit(_)) | E::Bundle(BundleError::TooLarge) => Code::OutOfRange,
+            E::Audio(_) | E::Bundle(_) | E::Enrolment(_) => Code::InvalidArgument,
+            E::NotCommitted => Code::Aborted,
+            E::NoSuchSpeaker => Code::NotFound,
+            E::ClientGone => Code::Cancelled,
+            E::Store(StoreError::AlreadyEnrolled) => Code::AlreadyExists,
+            E::Store(StoreError::Damaged(_)) => Code::DataLoss,
+            E::Store(_) => Code::Unavailable,
+            E::Task(_) | E::Bind { .. } | E::Exposed(_) => Code::Internal,
+        };
+        if matches!(code, Code::DataLoss | Code::Unavailable | Code::Internal) {
+            tracing::error!(%error, "request failed");
+        }
+        Self::new(code, error.to_string())
+    }
+}
