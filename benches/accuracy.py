@@ -1,0 +1,126 @@
+"""Measure the release binary on a prepared corpus, and print the tables of docs/accuracy.md."""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+VOICEGATE = ROOT / "target/release/voicegate"
+LIMITS = Path(__file__).with_name("accuracy-limits.json")
+LINES = {
+    "landline": ("eval", "landline"),
+    "mobile": ("eval", "mobile"),
+    "other-domain": ("other-domain", "landline"),
+}
+RECIPES = ["standard", "paper-map", "paper-separate"]
+
+
+def voicegate(*args: object, check: bool = True) -> Any:
+    """The last object that the command prints."""
+    ran = subprocess.run([str(VOICEGATE), *map(str, args), "--json"], capture_output=True, text=True)
+    if check and ran.returncode:
+        sys.exit(ran.stderr)
+    return json.loads(ran.stdout.splitlines()[-1]) if ran.stdout else None
+
+
+def evaluate(corpus: Path, line: str, *flags: object) -> Any:
+    part, tests = LINES[line]
+    folder = corpus / part
+    lists = ["--trials", folder / "trials", "--utt2spk", folder / "utt2spk"]
+    with tempfile.TemporaryDirectory() as work:
+        audio = ["--enroll", folder / "enroll", "--test", folder / tests]
+        return voicegate("eval", *audio, *lists, "--scores", f"{work}/scores", *flags)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells: str) -> None:
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def percent(estimate: dict[str, float] | None) -> str:
+    return f"{100 * estimate['value']:.1f}" if estimate else "-"
+
+
+def check(corpus: Path) -> None:
+    """Fail if a figure of the starter bundle has left its range."""
+    failed = False
+    for run, limits in json.loads(LIMITS.read_text()).items():
+        summary = evaluate(corpus, *run.split())
+        figures = summary["calls"] | next(iter(summary["systems"]), {})
+        for name, (least, most) in limits.items():
+            value = figures[name]["value"] if isinstance(figures[name], dict) else figures[name]
+            holds = least <= value <= most
+            failed |= not holds
+            print(f"{'ok' if holds else 'WORSE':6}{run}: {name} is {value:.4f}, and may be {least} to {most}")
+    sys.exit(failed)
+
+
+def calls(corpus: Path) -> None:
+    """Live-call outcomes, by how many speakers are enrolled."""
+    rates = ["impostors_accepted", "impostors_rejected", "genuine_accepted", "genuine_rejected"]
+    header("Line", "Enrolled", *(rate.replace("_", " ").capitalize() for rate in rates), "Median speech to accept")
+    for line in LINES:
+        for own in (1, 5, 20, None):
+            figures = evaluate(corpus, line, *(["--own-speakers", own] if own else []))["calls"]
+            median = figures["median_speech_to_accept"]
+            row(line, own or "all", *(percent(figures[rate]) for rate in rates), f"{median} s" if median else "-")
+
+
+def systems(corpus: Path) -> None:
+    """Every system under every recipe."""
+    columns = {}
+    with tempfile.TemporaryDirectory() as work:
+        for recipe in RECIPES:
+            flags = ["--compare", "all"]
+            if recipe != "standard":
+                voicegate("train", corpus / "train", "--recipe", recipe, "--out", f"{work}/bundle")
+                flags += ["--bundle", f"{work}/bundle"]
+            for line in ("landline", "mobile"):
+                columns[f"{recipe}, {line}"] = evaluate(corpus, line, *flags)["systems"]
+    header("System", *columns)
+    for results in zip(*columns.values(), strict=True):
+        cells = (f"{percent(r['eer'])} / {r['min_dcf']['value']:.3f} / {r['actual_dcf']['value']:.3f}" for r in results)
+        row(f"`{results[0]['system']}`", *cells)
+
+
+def daemon(corpus: Path) -> None:
+    """Outcomes through a running daemon, with every landline model enrolled under its own id."""
+    folder, outcomes = corpus / "eval", Counter[tuple[str, str]]()
+    with tempfile.TemporaryDirectory() as data:
+        command = [str(VOICEGATE), "serve", "--data", data, "--listen", "127.0.0.1:0"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={"RUST_LOG": "voicegate::cli=info"}) as p:
+            try:
+                assert p.stderr
+                server = ["--server", json.loads(p.stderr.readline())["grpc"]]
+                for path in sorted((folder / "enroll").iterdir()):
+                    enrolled = voicegate("enroll", path.stem, path, *server, check=False)
+                    outcomes["enrolment", "stored" if enrolled else "refused"] += 1
+                trials = [line.split() for line in (folder / "trials").read_text().splitlines()]
+                for kind, count in (("target", 500), ("nontarget", 2000)):
+                    for model, test, _ in random.Random(0).sample([t for t in trials if t[2] == kind], count):
+                        decision = voicegate("verify", model, folder / f"landline/{test}.wav", *server, check=False)
+                        outcomes[kind, decision["outcome"]] += 1
+            finally:
+                p.terminate()
+    header("Kind", "Outcome", "Count")
+    for (kind, outcome), count in sorted(outcomes.items()):
+        row(kind, outcome, count)
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (check, calls, systems, daemon)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=measures, help=" ".join(f"{k}: {v.__doc__}" for k, v in measures.items()))
+    parser.add_argument("corpus", type=Path, help="the folder that holds train, eval and other-domain")
+    arguments = parser.parse_args()
+    measures[arguments.measure](arguments.corpus)

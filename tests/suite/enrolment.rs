@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use voicegate::decision::{Outcome, Reason};
+use voicegate::training::{Enrolment, EnrolmentError};
+
+use crate::support::sounds::{SECOND, VOICES, hold_music, voice};
+use crate::support::{decide, enrolled};
+
+#[test]
+fn one_voice_enrols_whether_in_one_file_or_many() {
+    for name in VOICES {
+        let samples = voice(&format!("{name}-1"));
+        let pieces: Vec<Vec<f32>> = samples.chunks(3 * SECOND).map(<[f32]>::to_vec).collect();
+        Enrolment::new(&pieces).check().unwrap();
+        Enrolment::new(&[samples]).check().unwrap();
+    }
+}
+
+#[test]
+fn music_is_not_enough_speech() {
+    let audio = [hold_music(), voice("june-1")[..5 * SECOND].to_vec(), hold_music()].concat();
+    assert!(matches!(Enrolment::new(&[audio]).check(), Err(EnrolmentError::NotEnoughSpeech(_))));
+}
+
+#[test]
+fn a_short_turn_by_an_agent_is_dropped_and_opens_nothing() {
+    let (customer, agent) = (voice("allison-1"), voice("carlo-1"));
+    let audio = [&customer[..20 * SECOND], &agent[..6 * SECOND], &customer[20 * SECOND..]].concat();
+    let enrolment = Enrolment::new(std::slice::from_ref(&audio));
+    enrolment.check().unwrap();
+    assert!(enrolment.other_voice > Duration::from_secs(4), "{:?}", enrolment.other_voice);
+
+    let voiceprint = enrolled(audio);
+    assert_eq!(decide(&voiceprint, &voice("carlo-2")).reason, Reason::Mismatch);
+    assert_eq!(decide(&voiceprint, &voice("allison-2")).reason, Reason::Match);
+}
+
+#[test]
+fn an_agent_who_sounds_like_the_customer_opens_nothing() {
+    for seconds in [2, 6, 10] {
+        let audio = [voice("june-1"), voice("allison-1")[..seconds * SECOND].to_vec()].concat();
+        assert_ne!(decide(&enrolled(audio), &voice("allison-2")).reason.outcome(), Outcome::Accept, "{seconds} s");
+    }
+}
+
+#[test]
+fn two_voices_in_like_measure_are_refused() {
+    let enrolment = Enrolment::new(&[[voice("june-1"), voice("allison-2")].concat()]);
+    assert!(matches!(enrolment.check(), Err(EnrolmentError::SecondVoice)));
+}
+
+#[test]
+fn a_prompt_of_any_length_in_enrolment_and_call_lets_no_impostor_in() {
+    for seconds in [1, 2, 3, 5, 10, 36] {
+        let prompt = &voice("allison-1")[..seconds * SECOND];
+        let voiceprint = enrolled([prompt, &voice("june-1")[..16 * SECOND]].concat());
+        let decision = decide(&voiceprint, &[prompt, prompt, &voice("ivrvoice-2")].concat());
+        assert_ne!(decision.reason.outcome(), Outcome::Accept, "{seconds} s");
+    }
+}

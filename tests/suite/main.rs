@@ -1,0 +1,16 @@
+//! One test binary, so that it links once.
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod commands;
+mod daemon;
+mod deciding;
+mod enrolment;
+mod evaluation;
+mod files;
+mod reference;
+mod reloading;
+mod speech;
+mod storage;
+mod support;
+mod training;

@@ -1,0 +1,115 @@
+//! A verifier, and a trainer in another process, that share only a store.
+
+use std::time::Duration;
+
+use tonic::Code;
+use voicegate::server::api::verify_request::Input;
+use voicegate::server::api::verify_response::Event;
+use voicegate::server::api::{self, Outcome, Reason};
+
+use crate::storage::execute;
+use crate::support::grpc::{Client, audio, daemon_in, daemon_with_allison, decision_in, start};
+use crate::support::process::Served;
+use crate::support::sounds::{SECOND, voice};
+use crate::support::{STARTER, other_bundle};
+
+/// Waits for something that the daemon does by itself. The bound only stops a broken test.
+async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), waiting).await.unwrap();
+}
+
+async fn verifier_and_trainer(folder: &std::path::Path) -> ([Served; 2], [Client; 2]) {
+    let start = |role| move || Served::start(folder, &["--role", role]);
+    let processes = std::thread::scope(|both| {
+        ["verifier", "trainer"].map(|role| both.spawn(start(role))).map(|p| p.join().unwrap())
+    });
+    let clients = [Client::connect(processes[0].url.clone()).await, Client::connect(processes[1].url.clone()).await];
+    (processes, clients)
+}
+
+#[tokio::test]
+async fn a_call_in_flight_keeps_its_bundle_and_the_next_gets_the_new_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_processes, [verifier, trainer]) = verifier_and_trainer(folder.path()).await;
+    assert_eq!(verifier.enrol("allison", &[]).await.unwrap_err().code(), Code::Unimplemented);
+    trainer.enrol("allison", &voice("allison-1")).await.unwrap();
+    let samples = voice("allison-2");
+    let undisturbed = verifier.decide("allison", &samples).await;
+    assert_eq!(undisturbed.outcome(), Outcome::Accept);
+
+    let mut call = verifier.open().await;
+    call.send([Input::Start(start("allison"))]);
+    call.send(audio(&samples[..2 * SECOND]));
+    while !matches!(call.next().await.unwrap(), Event::Score(_)) {}
+    let new_version = trainer.publish(other_bundle().bytes()).await.unwrap();
+    eventually(async || verifier.decide("allison", &[]).await.bundle_version == new_version).await;
+    call.send(audio(&samples[2 * SECOND..]));
+
+    let in_flight = decision_in(&call.hang_up().await.unwrap());
+    assert_eq!(in_flight.bundle_version, STARTER.version().0);
+    assert_eq!(in_flight.log_likelihood_ratio, undisturbed.log_likelihood_ratio);
+    let after = verifier.decide("allison", &samples).await;
+    assert_eq!(after.outcome(), Outcome::Accept);
+    assert_ne!(after.log_likelihood_ratio, undisturbed.log_likelihood_ratio);
+}
+
+#[tokio::test]
+async fn cohorts_follow_enrolments_and_deletions_from_the_next_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_processes, [verifier, trainer]) = verifier_and_trainer(folder.path()).await;
+    let june_on_allisons_cohort = async || {
+        let start = api::Start { include_log_likelihoods: true, ..start("allison") };
+        let Event::Score(score) = verifier.call(start, audio(&voice("june-2"))).await.unwrap().remove(4) else {
+            panic!()
+        };
+        score.log_likelihoods.unwrap().cohort.into_iter().fold(f64::MIN, f64::max)
+    };
+    trainer.enrol("allison", &voice("allison-1")).await.unwrap();
+    let without_june = june_on_allisons_cohort().await;
+
+    trainer.enrol("june", &voice("june-1")).await.unwrap();
+    assert!(june_on_allisons_cohort().await > without_june);
+
+    trainer.delete("june").await.unwrap();
+    assert_eq!(june_on_allisons_cohort().await, without_june);
+    assert_eq!(verifier.decide("june", &voice("june-2")).await.reason(), Reason::NotEnrolled);
+    assert_eq!(trainer.delete("june").await.unwrap_err().code(), Code::NotFound);
+}
+
+#[tokio::test]
+async fn a_corrupt_or_incompatible_bundle_is_refused_and_the_old_one_stays() {
+    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let good = other_bundle().bytes().to_vec();
+    let with_byte_changed = |at: usize| [&good[..at], &[good[at] ^ 2], &good[at + 1..]].concat();
+    let mut hollow = (**STARTER).clone();
+    hollow.pool.clear();
+    for (bytes, cause) in [
+        (with_byte_changed(good.len() / 2), "checksum"),
+        (good[..good.len() - 1].to_vec(), "checksum"),
+        (with_byte_changed(16), "format 3"),
+        (b"RIFF".to_vec(), "not a Voicegate bundle"),
+        (voicegate::bundle::BundleFile::encode(&hollow), "do not fit"),
+    ] {
+        let status = client.publish(&bytes).await.unwrap_err();
+        assert!(status.code() == Code::InvalidArgument && status.message().contains(cause), "{status}");
+    }
+    assert_eq!(client.decide("allison", &[]).await.bundle_version, STARTER.version().0);
+}
+
+#[tokio::test]
+async fn a_bundle_damaged_in_the_store_is_passed_over_also_after_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let served = Served::start(folder.path(), &[]);
+    execute(folder.path(), "INSERT INTO bundles VALUES ('damaged', 99, x'00')").await;
+    eventually(async || served.get("/metrics").contains(r#"voicegate_bundle_loads_total{result="refused"} 1"#)).await;
+
+    let (_restarted, client) = daemon_in(folder.path()).await;
+    for client in [Client::connect(served.url.clone()).await, client] {
+        assert_eq!(client.decide("anyone", &[]).await.bundle_version, STARTER.version().0);
+    }
+}

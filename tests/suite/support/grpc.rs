@@ -1,0 +1,141 @@
+use std::path::Path;
+
+use tempfile::TempDir;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Status, Streaming};
+use voicegate::server::api::trainer_client::TrainerClient;
+use voicegate::server::api::verifier_client::VerifierClient;
+use voicegate::server::api::verify_request::Input;
+use voicegate::server::api::verify_response::Event;
+use voicegate::server::api::{self, enroll_request};
+use voicegate::server::{CONNECTION_WINDOW_BYTES, Config, Daemon};
+
+use super::sounds::{SECOND, pcm16, voice};
+
+pub const PCM16: api::AudioFormat = api::AudioFormat {
+    encoding: api::Encoding::Pcm16 as i32,
+    sample_rate_hertz: 8000,
+    channels: 1,
+    caller_channel: None,
+};
+
+/// One connection to a daemon.
+#[derive(Clone)]
+pub struct Client(pub Channel);
+
+pub async fn daemon_in(folder: &Path) -> (Daemon, Client) {
+    let daemon = Daemon::start(Config::local(folder.into())).await.unwrap();
+    let client = Client::connect(daemon.url()).await;
+    (daemon, client)
+}
+
+pub async fn daemon_with_allison() -> (TempDir, Daemon, Client) {
+    let folder = tempfile::tempdir().unwrap();
+    let (daemon, client) = daemon_in(folder.path()).await;
+    client.enrol("allison", &voice("allison-1")).await.unwrap();
+    (folder, daemon, client)
+}
+
+pub fn start(speaker: &str) -> api::Start {
+    api::Start { call_id: "call".into(), speaker_id: speaker.into(), format: Some(PCM16), ..Default::default() }
+}
+
+pub fn audio(samples: &[f32]) -> Vec<Input> {
+    samples.chunks(SECOND).map(|second| Input::Audio(pcm16(second).into())).collect()
+}
+
+/// An enrolment's messages, with the commit last.
+pub fn enrolment(speaker: &str, samples: &[f32], replace: bool) -> Vec<enroll_request::Input> {
+    use enroll_request::Input;
+    let start = Input::Start(api::EnrollStart { speaker_id: speaker.into(), replace });
+    vec![start, Input::Recording(PCM16), Input::Audio(pcm16(samples).into()), Input::Commit(api::Commit {})]
+}
+
+pub fn decision_in(events: &[Event]) -> api::Decision {
+    let mut decisions =
+        events.iter().filter_map(|event| if let Event::Decision(made) = event { Some(made) } else { None });
+    let decision = decisions.next().unwrap().clone();
+    assert!(decisions.next().is_none());
+    decision
+}
+
+impl Client {
+    pub async fn connect(url: String) -> Self {
+        let endpoint = Endpoint::from_shared(url).unwrap().initial_connection_window_size(CONNECTION_WINDOW_BYTES);
+        Self(endpoint.connect().await.unwrap())
+    }
+
+    pub fn trainer(&self) -> TrainerClient<Channel> {
+        TrainerClient::new(self.0.clone())
+    }
+
+    pub async fn send_enrolment(&self, inputs: Vec<enroll_request::Input>) -> Result<api::EnrollResponse, Status> {
+        let requests = inputs.into_iter().map(|input| api::EnrollRequest { input: Some(input) });
+        Ok(self.trainer().enroll(tokio_stream::iter(requests)).await?.into_inner())
+    }
+
+    pub async fn enrol(&self, speaker: &str, samples: &[f32]) -> Result<api::EnrollResponse, Status> {
+        self.send_enrolment(enrolment(speaker, samples, false)).await
+    }
+
+    pub async fn delete(&self, speaker: &str) -> Result<(), Status> {
+        self.trainer().delete_speaker(api::DeleteSpeakerRequest { speaker_id: speaker.into() }).await.map(drop)
+    }
+
+    pub async fn publish(&self, bytes: &[u8]) -> Result<String, Status> {
+        let chunks: Vec<_> =
+            bytes.chunks(1 << 20).map(|chunk| api::PublishBundleRequest { chunk: chunk.to_vec().into() }).collect();
+        Ok(self.trainer().publish_bundle(tokio_stream::iter(chunks)).await?.into_inner().bundle_version)
+    }
+
+    pub async fn decisions(&self, call_id: &str) -> Vec<api::Decision> {
+        let request = api::ListDecisionsRequest { call_id: call_id.into(), ..Default::default() };
+        VerifierClient::new(self.0.clone()).list_decisions(request).await.unwrap().into_inner().decisions
+    }
+
+    /// Returns once the headers have come, before anything is sent.
+    pub async fn open(&self) -> OpenCall {
+        let (sender, requests) = mpsc::unbounded_channel();
+        let responses = VerifierClient::new(self.0.clone()).verify(UnboundedReceiverStream::new(requests)).await;
+        OpenCall { sender, responses: responses.unwrap().into_inner() }
+    }
+
+    pub async fn call(&self, start: api::Start, inputs: Vec<Input>) -> Result<Vec<Event>, Status> {
+        let call = self.open().await;
+        call.send([Input::Start(start)]);
+        call.send(inputs);
+        call.hang_up().await
+    }
+
+    pub async fn decide(&self, speaker: &str, samples: &[f32]) -> api::Decision {
+        decision_in(&self.call(start(speaker), audio(samples)).await.unwrap())
+    }
+}
+
+pub struct OpenCall {
+    sender: mpsc::UnboundedSender<api::VerifyRequest>,
+    responses: Streaming<api::VerifyResponse>,
+}
+
+impl OpenCall {
+    pub fn send(&self, inputs: impl IntoIterator<Item = Input>) {
+        // The server may already have ended the call.
+        let _ = inputs.into_iter().try_for_each(|input| self.sender.send(api::VerifyRequest { input: Some(input) }));
+    }
+
+    pub async fn next(&mut self) -> Option<Event> {
+        self.responses.message().await.unwrap()?.event
+    }
+
+    pub async fn hang_up(self) -> Result<Vec<Event>, Status> {
+        let Self { sender, mut responses } = self;
+        drop(sender);
+        let mut events = Vec::new();
+        while let Some(response) = responses.message().await? {
+            events.extend(response.event);
+        }
+        Ok(events)
+    }
+}

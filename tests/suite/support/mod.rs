@@ -1,0 +1,66 @@
+pub mod grpc;
+pub mod process;
+pub mod sounds;
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use voicegate::audio::AudioFormat;
+use voicegate::bundle::{BundleFile, Voiceprint};
+use voicegate::call::{Call, CallSettings, Claim, Decision, Event, OwnPool};
+use voicegate::decision::Policy;
+use voicegate::training::{Enrolment, voiceprint};
+
+pub static STARTER: LazyLock<Arc<BundleFile>> = LazyLock::new(|| Arc::new(BundleFile::starter()));
+pub static ALLISON: LazyLock<Arc<Voiceprint>> = LazyLock::new(|| enrolled(sounds::voice("allison-1")));
+
+pub fn project_path(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The starter bundle with half of its pool, which gives other scores.
+pub fn other_bundle() -> BundleFile {
+    let mut bundle = (**STARTER).clone();
+    bundle.pool.truncate(bundle.pool.len() / 2);
+    BundleFile::decode(BundleFile::encode(&bundle).into()).unwrap()
+}
+
+pub fn enrolled(samples: Vec<f32>) -> Arc<Voiceprint> {
+    Arc::new(voiceprint(&STARTER.engine, &Enrolment::new(&[samples]).speech).unwrap())
+}
+
+pub fn claim(voiceprint: &Arc<Voiceprint>) -> Claim {
+    Claim::new(&STARTER, &OwnPool::default(), &"claimed".parse().unwrap(), Arc::clone(voiceprint))
+}
+
+pub fn settings() -> CallSettings {
+    CallSettings { format: AudioFormat::DECODED, policy: Policy::default(), continuous: false }
+}
+
+pub fn call_claiming(voiceprint: &Arc<Voiceprint>, settings: CallSettings) -> Call {
+    let mut call = Call::new(Arc::clone(&STARTER), settings);
+    call.handle_claim(Ok(claim(voiceprint)));
+    call
+}
+
+pub fn say(call: &mut Call, samples: &[f32]) {
+    call.handle_audio(bytemuck::cast_slice(samples)).unwrap();
+}
+
+pub fn hang_up(mut call: Call) -> Vec<Event> {
+    call.handle_end();
+    std::iter::from_fn(|| call.poll_event()).collect()
+}
+
+pub fn only_decision(events: &[Event]) -> Decision {
+    let decisions: Vec<_> =
+        events.iter().filter_map(|e| if let Event::Decision(made) = e { Some(*made) } else { None }).collect();
+    assert_eq!(decisions.len(), 1, "{events:?}");
+    decisions[0]
+}
+
+pub fn decide(voiceprint: &Arc<Voiceprint>, samples: &[f32]) -> Decision {
+    let mut call = call_claiming(voiceprint, settings());
+    say(&mut call, samples);
+    only_decision(&hang_up(call))
+}

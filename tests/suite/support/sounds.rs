@@ -1,0 +1,69 @@
+use std::f32::consts::TAU;
+use std::path::{Path, PathBuf};
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use voicegate::audio::{AudioFormat, Encoding, StreamDecoder, read_samples};
+
+use super::project_path;
+
+pub const SECOND: usize = 8000;
+pub const VOICES: [&str; 4] = ["allison", "june", "carlo", "ivrvoice"];
+
+pub fn voice_path(name: &str) -> PathBuf {
+    project_path(&format!("assets/voices/{name}.ogg"))
+}
+
+pub fn voice(name: &str) -> Vec<f32> {
+    read_samples(&voice_path(name), usize::MAX).unwrap()
+}
+
+pub fn hold_music() -> Vec<f32> {
+    read_samples(&project_path("tests/formats/hold-music.ogg"), usize::MAX).unwrap()
+}
+
+pub fn silence(seconds: usize) -> Vec<f32> {
+    vec![0.0; seconds * SECOND]
+}
+
+pub fn noise(seconds: usize) -> Vec<f32> {
+    let mut rng = ChaCha8Rng::seed_from_u64(7);
+    (0..seconds * SECOND).map(|_| rng.random_range(-0.2..0.2)).collect()
+}
+
+/// Pairs of tones in turn, each on for `on_ms` and then off for `off_ms`.
+pub fn tones(pairs: &[[f32; 2]], on_ms: usize, off_ms: usize, seconds: usize) -> Vec<f32> {
+    let period = (on_ms + off_ms) * 8;
+    let sample = |n: usize| {
+        let waves = pairs[n / period % pairs.len()].map(|hertz| (TAU * hertz * (n % period) as f32 / 8000.0).sin());
+        if n % period < on_ms * 8 { 0.2 * (waves[0] + waves[1]) } else { 0.0 }
+    };
+    (0..seconds * SECOND).map(sample).collect()
+}
+
+pub fn pcm16(samples: &[f32]) -> Vec<u8> {
+    samples.iter().flat_map(|sample| ((sample * 32768.0) as i16).to_le_bytes()).collect()
+}
+
+/// Quicker and higher by 5% a step, which makes another person's voice of it.
+pub fn shifted(samples: &[f32], steps: u32) -> Vec<f32> {
+    let mut decoder = StreamDecoder::new(AudioFormat::new(Encoding::Float32, 8000 + 400 * steps, 1, None).unwrap());
+    let mut out = Vec::new();
+    decoder.push(bytemuck::cast_slice(samples), &mut out).unwrap();
+    out
+}
+
+pub fn write_wav(path: &Path, channels: &[&[f32]]) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let spec = hound::WavSpec {
+        channels: channels.len() as u16,
+        sample_rate: 8000,
+        bits_per_sample: 32,
+        sample_format: hound::SampleFormat::Float,
+    };
+    let mut writer = hound::WavWriter::create(path, spec).unwrap();
+    (0..channels[0].len())
+        .flat_map(|n| channels.iter().map(move |channel| channel[n]))
+        .for_each(|s| writer.write_sample(s).unwrap());
+    writer.finalize().unwrap();
+}

@@ -1,0 +1,76 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use voicegate::bundle::BundleFile;
+use voicegate::call::{Call, Claim, Event, OwnPool};
+use voicegate::training::{Enrolment, voiceprint};
+
+use crate::support::process::{Ran, run, voicegate};
+use crate::support::sounds::{VOICES, shifted, voice, write_wav};
+use crate::support::{hang_up, say, settings};
+
+/// Each voice at `shifts` pitches, with two recordings.
+fn write_corpus(folder: &Path, shifts: u32) {
+    for (name, take) in VOICES.into_iter().flat_map(|name| [(name, 1), (name, 2)]) {
+        let samples = voice(&format!("{name}-{take}"));
+        (0..shifts).for_each(|shift| {
+            write_wav(&folder.join(format!("corpus/{name} {shift}/{take}.wav")), &[&shifted(&samples, shift)])
+        });
+    }
+}
+
+fn train(folder: &Path, flags: &str, threads: &str) -> Ran {
+    let mut command = voicegate();
+    command.current_dir(folder).env("RAYON_NUM_THREADS", threads);
+    run(command.args(["train", "corpus", "--out", "bundle", "--mixtures", "16"]).args(flags.split(' ')))
+}
+
+#[track_caller]
+fn assert_tells_voices_apart(path: &Path) {
+    let bundle = Arc::new(BundleFile::read(path).unwrap());
+    let june = Arc::new(voiceprint(&bundle.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap());
+    let score = |caller: &str| {
+        let mut call = Call::new(Arc::clone(&bundle), voicegate::call::CallSettings { continuous: true, ..settings() });
+        call.handle_claim(Ok(Claim::new(&bundle, &OwnPool::default(), &"june".parse().unwrap(), Arc::clone(&june))));
+        say(&mut call, &voice(caller));
+        let Some(Event::Score(last)) = hang_up(call).pop() else { panic!("a score") };
+        last.scores.log_likelihood_ratio
+    };
+    assert!(score("june-2") > score("allison-2") + 2.0, "{} against {}", score("june-2"), score("allison-2"));
+}
+
+#[test]
+fn the_same_seed_gives_the_same_bundle_on_any_number_of_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    write_corpus(folder.path(), 6);
+    let models = |flags, threads| {
+        train(folder.path(), flags, threads).succeeded();
+        let mut bundle = (*BundleFile::read(&folder.path().join("bundle")).unwrap()).clone();
+        bundle.provenance.seed = 0;
+        BundleFile::encode(&bundle)
+    };
+    let first = models("--seed 5", "2");
+    assert_tells_voices_apart(&folder.path().join("bundle"));
+    assert!(first == models("--seed 5", "3"));
+    assert!(first != models("--seed 6", "2"));
+}
+
+#[test]
+fn both_of_the_papers_set_ups_train() {
+    let folder = tempfile::tempdir().unwrap();
+    write_corpus(folder.path(), 6);
+    for flags in ["--recipe paper-map", "--recipe paper-separate"] {
+        train(folder.path(), flags, "2").succeeded();
+        assert_tells_voices_apart(&folder.path().join("bundle"));
+    }
+}
+
+#[test]
+fn a_corpus_that_is_too_small_or_damaged_says_so_and_writes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    write_corpus(folder.path(), 1);
+    train(folder.path(), "--seed 0", "2").assert_error("a folder each for 22 speakers");
+    std::fs::write(folder.path().join("corpus/june 0/3.wav"), "").unwrap();
+    train(folder.path(), "--seed 0", "2").assert_error("3.wav");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
