@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::tally::evidence;
 use crate::bundle::{Bundle, Voiceprint};
-use crate::decision::{COHORT_SIZE, Cohort, CohortRule, Evidence, Judge, Policy, Ranking};
+use crate::decision::{Cohort, Evidence, Judge, Policy, Ranking};
 use crate::features::SpeechBlock;
 use crate::gmm::{LogLikelihoods, SpeakerModel};
 use crate::ids::SpeakerId;
@@ -31,8 +31,7 @@ impl Claim {
         let others = own.members.iter().filter(|(id, _)| id != speaker).map(|(_, member)| member);
         let pool: Vec<&Arc<Voiceprint>> = bundle.pool.iter().chain(others).collect();
         let neighbour = |index: usize| voiceprint.neighbour(index, pool[index], index >= bundle.pool.len());
-        let mut cohort =
-            Ranking::new((0..pool.len()).map(neighbour).collect()).cohort(CohortRule::Closest(COHORT_SIZE));
+        let mut cohort = bundle.decider.cohort(&Ranking::new((0..pool.len()).map(neighbour).collect()));
         let mut voiceprints = vec![voiceprint];
         for member in &mut cohort.members {
             voiceprints.push(Arc::clone(pool[member.index]));

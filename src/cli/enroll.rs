@@ -36,7 +36,7 @@ impl Output {
             (response.speaker.unwrap_or_default(), response.other_voice_seconds);
         let mut text = format!("enrolled {speaker_id} from {speech_seconds:.1} s of speech");
         if dropped > 0.0 {
-            text += &format!(", leaving out {dropped:.1} s that seemed to be another voice");
+            text += &format!(", leaving out {dropped:.1} s that sounded unlike the rest");
         }
         let object = json!({"event": "enrolled", "speaker_id": speaker_id, "speech_seconds": speech_seconds, "other_voice_seconds": dropped});
         self.print(object, text)

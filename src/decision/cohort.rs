@@ -48,16 +48,20 @@ impl Ranking {
     /// Leaves out own speakers who seem to be the claimed person under another id.
     pub fn new(mut neighbours: Vec<Neighbour>) -> Self {
         neighbours.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+        Self(neighbours).without_twins(TWIN_MARGIN)
+    }
+
+    pub(super) fn without_twins(mut self, margin: f32) -> Self {
         let near_quartile = |is_own: bool| {
-            let group: Vec<_> = neighbours.iter().filter(|neighbour| neighbour.is_own == is_own).collect();
+            let group: Vec<_> = self.0.iter().filter(|neighbour| neighbour.is_own == is_own).collect();
             (group.len() >= FEWEST_TO_FIND_TWINS).then(|| group[group.len() / 4].distance)
         };
         if let (Some(own), Some(bundled)) = (near_quartile(true), near_quartile(false)) {
             // In an unfamiliar domain all own speakers match well, and a twin must stand out the more.
-            let nearest_stranger = own * (1.0 - TWIN_MARGIN) - (bundled - own).max(0.0);
-            neighbours.retain(|neighbour| !neighbour.is_own || neighbour.distance > nearest_stranger);
+            let nearest_stranger = own * (1.0 - margin) - (bundled - own).max(0.0);
+            self.0.retain(|neighbour| !neighbour.is_own || neighbour.distance > nearest_stranger);
         }
-        Self(neighbours)
+        self
     }
 
     pub fn cohort(&self, rule: CohortRule) -> Cohort {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cohort::Cohort;
+use super::cohort::{COHORT_SIZE, Cohort, CohortRule, Ranking};
 use super::evidence::{Evidence, Novelty};
 use super::outcome::Reason;
 use super::policy::Policy;
@@ -19,6 +19,10 @@ pub const OWN_SPEAKER_TIERS: [usize; 4] = [0, 4, 12, 28];
 const OWN_SPEAKERS_TO_KNOW_SET_UP: usize = 12;
 /// The share of simulated claims with nothing in common that count as unrelated.
 const UNRELATED_SHARE: f32 = 0.95;
+/// Where callers share nothing, the nearest own speakers guard against little, so twins are sought more keenly.
+const UNRELATED_TWIN_MARGIN: f32 = 0.05;
+/// That also takes some near strangers out of cohorts, which on held-out speakers let in a third more impostors.
+const UNRELATED_RATE_SHARE: f64 = 0.75;
 
 /// While more speech may come, a reject needs odds of about 150 to 1 against the claim.
 const EARLY_REJECT: f32 = -5.0;
@@ -67,12 +71,23 @@ impl Decider {
         self.tiers.len() == OWN_SPEAKER_TIERS.len() && self.tiers.iter().chain([&self.unrelated]).all(Tier::is_valid)
     }
 
+    /// The cohort that this system judges a claim with.
+    pub fn cohort(&self, ranking: &Ranking) -> Cohort {
+        let rule = CohortRule::Closest(COHORT_SIZE);
+        let cohort = ranking.cohort(rule);
+        if !is_unrelated(&cohort, self.most_unrelated_kinship) {
+            return cohort;
+        }
+        Cohort { members: ranking.clone().without_twins(UNRELATED_TWIN_MARGIN).cohort(rule).members, ..cohort }
+    }
+
     pub fn judge<'a>(&'a self, cohort: &'a Cohort, novelty: Novelty, policy: Policy) -> Judge<'a> {
-        let tier = match is_unrelated(cohort, self.most_unrelated_kinship) {
-            true => &self.unrelated,
-            false => &self.tiers[OWN_SPEAKER_TIERS.partition_point(|&least| least <= cohort.own_speakers) - 1],
+        let rate = policy.false_accept_rate().fraction();
+        let (tier, rate) = match is_unrelated(cohort, self.most_unrelated_kinship) {
+            true => (&self.unrelated, UNRELATED_RATE_SHARE * rate),
+            false => (&self.tiers[OWN_SPEAKER_TIERS.partition_point(|&least| least <= cohort.own_speakers) - 1], rate),
         };
-        Judge { tier, cohort, novelty, policy }
+        Judge { tier, rate, cohort, novelty, policy }
     }
 }
 
@@ -88,6 +103,8 @@ pub struct Assessment {
 /// A [`Decider`] set up for one claim under one policy.
 pub struct Judge<'a> {
     tier: &'a Tier,
+    /// The false-accept rate to ask of the tier.
+    rate: f64,
     cohort: &'a Cohort,
     novelty: Novelty,
     policy: Policy,
@@ -102,7 +119,7 @@ impl Judge<'_> {
         Assessment {
             frames: evidence.frames,
             scores: self.tier.scores(evidence, self.cohort, self.novelty),
-            threshold: self.tier.thresholds.at(self.policy.false_accept_rate(), &circumstances),
+            threshold: self.tier.thresholds.at(self.rate, &circumstances),
         }
     }
 

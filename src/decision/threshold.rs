@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::cohort::Cohort;
 use super::evidence::{Evidence, Novelty, mean_and_deviation};
-use super::policy::FalseAcceptRate;
 
 const CUES: usize = 10;
 /// The share of impostors' looks above the fitted quantile.
@@ -95,7 +94,7 @@ impl Thresholds {
     }
 
     /// The log-likelihood ratio that an accept needs.
-    pub fn at(&self, rate: FalseAcceptRate, circumstances: &Circumstances) -> f32 {
+    pub fn at(&self, rate: f64, circumstances: &Circumstances) -> f32 {
         let level = self.tails.iter().map(|tail| tail.level(rate)).fold(f32::MIN, f32::max);
         // Whatever the rate allows, evidence that favours an impostor is never an accept.
         (level + self.allowance(circumstances)).max(0.0)
@@ -128,8 +127,8 @@ impl Tail {
         !self.0.is_empty() && self.0.iter().all(|(rate, threshold)| (rate + threshold).is_finite())
     }
 
-    fn level(&self, rate: FalseAcceptRate) -> f32 {
-        let wanted = rate.fraction().ln() as f32;
+    fn level(&self, rate: f64) -> f32 {
+        let wanted = rate.ln() as f32;
         let above = self.0.partition_point(|&(rate, _)| rate <= wanted);
         let (rate, threshold) = self.0[above.saturating_sub(1)];
         match self.0.get(above) {

@@ -10,7 +10,7 @@ use super::lists::{Recording, TrialList};
 use crate::audio::read_samples;
 use crate::bundle::{Bundle, Voiceprint};
 use crate::call::{Hearing, MOST_OWN_SPEAKERS, evidence};
-use crate::decision::{COHORT_SIZE, CohortRule, Neighbour, PaperEvidence, Policy, Ranking, Reason};
+use crate::decision::{Neighbour, PaperEvidence, Policy, Ranking, Reason};
 use crate::features::{FrontEnd, frames_in};
 use crate::training::{Enrolment, Progress, voiceprint};
 
@@ -105,7 +105,7 @@ fn judge(
     claimed: &Voiceprint,
     ranking: &Ranking,
 ) -> TrialResult {
-    let cohort = ranking.cohort(CohortRule::Closest(COHORT_SIZE));
+    let cohort = bundle.decider.cohort(ranking);
     let judge = bundle.decider.judge(&cohort, claimed.novelty, policy);
     let score = |totals| judge.assess(&evidence(totals, column, &cohort)).scores.log_likelihood_ratio;
     let early_score = |seconds| {

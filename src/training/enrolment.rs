@@ -71,7 +71,7 @@ impl EnrolmentAudio {
 /// The speech of one voice, from any number of recordings.
 pub struct Enrolment {
     pub speech: Vec<KeptSpeech>,
-    /// How much speech was left out as someone else's.
+    /// How much speech was left out because it may be someone else's.
     pub other_voice: Duration,
     has_two_voices: bool,
 }
@@ -82,8 +82,8 @@ impl Enrolment {
         speech_frames(&mut masks).skip(frames_in(MOST_SPEECH)).for_each(|is_speech| *is_speech = false);
 
         let (voices, mut dropped) = (find_voices(recordings, &masks), 0);
-        if let Voices::Intruded { is_intruder } = &voices {
-            for (is_speech, _) in speech_frames(&mut masks).zip(is_intruder).filter(|(_, is_intruder)| **is_intruder) {
+        if let Voices::One { is_other } = &voices {
+            for (is_speech, _) in speech_frames(&mut masks).zip(is_other).filter(|(_, is_other)| **is_other) {
                 *is_speech = false;
                 dropped += 1;
             }

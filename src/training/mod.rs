@@ -18,7 +18,7 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 pub use recipe::Recipe;
-use scene::{SCENES_PER_FOLD, Stage};
+use scene::Stage;
 
 use crate::audio::FileError;
 use crate::bundle::{Bundle, Provenance, Voiceprint};
@@ -105,7 +105,7 @@ pub fn train(folder: &Path, settings: &TrainingSettings, progress: &dyn Progress
     let (mut trials, mut paper_trials) = (Vec::new(), Vec::new());
     for (fold, engine) in fold_engines.iter().enumerate() {
         let stage = Stage { engine, pool: pool(engine, &corpus, &run)?, corpus: &corpus, fold };
-        let scenes: Vec<usize> = (0..SCENES_PER_FOLD).collect();
+        let scenes: Vec<usize> = (0..settings.recipe.scenes_per_fold()).collect();
         let name = ["first trial calls", "second trial calls"][fold];
         for scene in run.each::<_, _, Vec<_>>(name, &scenes, |&scene, rng| stage.play(scene, rng)) {
             let (calls, utterances) = scene?;

@@ -18,7 +18,6 @@ use crate::decision::{
 use crate::features::{BLOCK_FRAMES, FrontEnd, SpeechBlock, frames_in};
 use crate::gmm::{GmmEngine, InvalidGmm};
 
-pub const SCENES_PER_FOLD: usize = 24;
 const REPEAT_SPEAKERS: usize = 26;
 const SPEAKERS: usize = 36;
 const ENROLMENT_SECONDS: std::ops::Range<usize> = 20..48;

@@ -2,11 +2,13 @@
 //! the account to anyone who has the same voice on the line.
 //!
 //! Each half second is compared with every other. From each starting point a group is grown, and the
-//! group that stands furthest from the rest is the candidate.
+//! group that stands furthest from the rest is the candidate. A short turn is too small to be found that
+//! way, so single runs of blocks are then tried as well.
 
+use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2, Axis, s};
 
 use crate::bundle::BundleFile;
 use crate::features::{BLOCK_FRAMES, SpeechBlock, masked_blocks};
@@ -14,6 +16,9 @@ use crate::gmm::{GmmEngine, Statistics};
 
 /// Dropping some of the speaker's own speech costs little, so the first search is keen. A second looks for another intruder.
 const GAPS_TO_DROP: [f32; 2] = [0.018, 0.025];
+/// The same for single runs. The first is so keen that it trims about half of all enrolments by a few seconds.
+const GAPS_TO_TRIM: [f32; 3] = [0.014, 0.019, 0.019];
+const RUN_BLOCKS: RangeInclusive<usize> = 3..=8;
 /// Where the smaller voice has this share, or is clear and could be enrolled itself, either may be the customer.
 const AMBIGUOUS_SHARE: f32 = 1.0 / 3.0;
 const AMBIGUOUS_BLOCKS: usize = 20;
@@ -33,11 +38,8 @@ const CHANCE_BLOCKS: f32 = 8.0;
 static ENGINE: LazyLock<GmmEngine> = LazyLock::new(|| BundleFile::starter().engine.clone());
 
 pub enum Voices {
-    One,
-    /// With a flag for each speech frame.
-    Intruded {
-        is_intruder: Vec<bool>,
-    },
+    /// With a flag on each speech frame that may be someone else's.
+    One { is_other: Vec<bool> },
     /// Too even to tell which is the speaker.
     Two,
 }
@@ -47,34 +49,65 @@ pub fn find_voices(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Voices {
         recordings.iter().zip(masks).flat_map(|(samples, mask)| masked_blocks(&ENGINE.front_end, samples, mask));
     let (likeness, compared) = compare(&blocks.collect::<Vec<_>>());
 
-    let mut is_intruder = vec![false; likeness.nrows()];
+    let mut rest = Rest { blocks: (0..likeness.nrows()).collect(), likeness: likeness * &compared, compared };
+    let all = rest.blocks.len();
     for least_gap in GAPS_TO_DROP {
-        let rest: Vec<usize> = (0..is_intruder.len()).filter(|&block| !is_intruder[block]).collect();
-        let [likeness, compared] =
-            [&likeness, &compared].map(|pairs| pairs.select(Axis(0), &rest).select(Axis(1), &rest));
-        let Some((gap, group)) = furthest_group(likeness, &compared).filter(|(gap, _)| *gap > least_gap) else { break };
-        let is_even = group.len() as f32 > AMBIGUOUS_SHARE * rest.len() as f32;
+        let Some((gap, group)) = furthest_group(&rest).filter(|(gap, _)| *gap > least_gap) else { break };
+        let is_even = group.len() as f32 > AMBIGUOUS_SHARE * rest.blocks.len() as f32;
         if (is_even && gap > GAP_TO_REFUSE) || (group.len() >= AMBIGUOUS_BLOCKS && gap > CLEAR_GAP) {
             return Voices::Two;
         }
         if is_even {
             break;
         }
-        // A block at the edge of a clear turn holds both voices.
-        let edge = usize::from(gap > GAP_TO_REFUSE);
-        for block in group.into_iter().map(|member| rest[member]) {
-            is_intruder
-                .iter_mut()
-                .take(block + edge + 1)
-                .skip(block.saturating_sub(edge))
-                .for_each(|flag| *flag = true);
+        rest.remove(&group, gap > GAP_TO_REFUSE);
+    }
+    if 2 * rest.blocks.len() < all {
+        return Voices::Two;
+    }
+    for least_gap in GAPS_TO_TRIM {
+        let Some((_, run)) = furthest_run(&rest).filter(|(gap, _)| *gap > least_gap) else { break };
+        rest.remove(&run, true);
+    }
+    Voices::One { is_other: (0..all).flat_map(|block| [!rest.blocks.contains(&block); BLOCK_FRAMES]).collect() }
+}
+
+/// The blocks that have not been dropped, and how alike each pair is. A pair that does not count has zeros.
+struct Rest {
+    blocks: Vec<usize>,
+    likeness: Array2<f32>,
+    compared: Array2<f32>,
+}
+
+impl Rest {
+    /// A block at the edge of a turn holds both voices, so those can go too.
+    fn remove(&mut self, places: &[usize], with_edges: bool) {
+        let is_near =
+            |place: usize, gone: usize| self.blocks[place].abs_diff(self.blocks[gone]) <= usize::from(with_edges);
+        let kept: Vec<usize> =
+            (0..self.blocks.len()).filter(|&place| !places.iter().any(|&gone| is_near(place, gone))).collect();
+        self.blocks = kept.iter().map(|&place| self.blocks[place]).collect();
+        for pairs in [&mut self.likeness, &mut self.compared] {
+            *pairs = pairs.select(Axis(0), &kept).select(Axis(1), &kept);
         }
     }
-    match is_intruder.iter().filter(|&&flag| flag).count() {
-        0 => Voices::One,
-        dropped if 2 * dropped > is_intruder.len() => Voices::Two,
-        _ => Voices::Intruded { is_intruder: is_intruder.into_iter().flat_map(|flag| [flag; BLOCK_FRAMES]).collect() },
-    }
+}
+
+/// The run of blocks that is least like the others, and by how much. It is at most a fifth of them.
+fn furthest_run(rest: &Rest) -> Option<(f32, Vec<usize>)> {
+    let blocks = rest.blocks.len();
+    let sides = [&rest.likeness, &rest.compared].map(|pairs| (pairs, pairs.sum_axis(Axis(1))));
+    let gap = |run: &Range<usize>| {
+        let [(across, among), (pairs_across, pairs_among)] = sides.each_ref().map(|(pairs, rows)| {
+            let within = pairs.slice(s![run.clone(), run.clone()]).sum();
+            let across = rows.slice(s![run.clone()]).sum() - within;
+            (across, rows.sum() - within - 2.0 * across)
+        });
+        (among / pairs_among.max(1.0) - across / pairs_across.max(1.0)) * (run.len() as f32).sqrt()
+    };
+    let lengths = RUN_BLOCKS.filter(|length| 5 * length <= blocks);
+    let runs = lengths.flat_map(|length| (0..=blocks - length).map(move |start| start..start + length));
+    runs.map(|run| (gap(&run), run)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(gap, run)| (gap, run.collect()))
 }
 
 /// The cosine between each pair of blocks' departures from the world models, and 1 for each pair that counts.
@@ -108,8 +141,8 @@ fn compare(speech: &[SpeechBlock]) -> (Array2<f32>, Array2<f32>) {
 }
 
 /// The gap between the two sides of the best split, and the blocks on its smaller side.
-fn furthest_group(likeness: Array2<f32>, compared: &Array2<f32>) -> Option<(f32, Vec<usize>)> {
-    let (blocks, likeness) = (likeness.nrows(), likeness * compared);
+fn furthest_group(Rest { blocks, likeness, compared }: &Rest) -> Option<(f32, Vec<usize>)> {
+    let blocks = blocks.len();
     let mut best: Option<(f32, Array1<f32>)> = None;
     for seed in (0..blocks.saturating_sub(SEED_BLOCKS - 1)).step_by(2) {
         let mut group = Array1::from_shape_fn(blocks, |block| f32::from((seed..seed + SEED_BLOCKS).contains(&block)));

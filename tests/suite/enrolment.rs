@@ -37,7 +37,7 @@ fn a_short_turn_by_an_agent_is_dropped_and_opens_nothing() {
 
 #[test]
 fn an_agent_who_sounds_like_the_customer_opens_nothing() {
-    for seconds in [2, 6, 10] {
+    for seconds in [2, 3, 6, 10] {
         let audio = [voice("june-1"), voice("allison-1")[..seconds * SECOND].to_vec()].concat();
         assert_ne!(decide(&enrolled(audio), &voice("allison-2")).reason.outcome(), Outcome::Accept, "{seconds} s");
     }
