@@ -70,7 +70,7 @@ def calls(corpus: Path) -> None:
     rates = ["impostors_accepted", "impostors_rejected", "genuine_accepted", "genuine_rejected"]
     header("Line", "Enrolled", *(rate.replace("_", " ").capitalize() for rate in rates), "Median speech to accept")
     for line in LINES:
-        for own in (1, 5, 20, None):
+        for own in (None,) if line == "mobile" else (1, 5, 20, None):
             figures = evaluate(corpus, line, *(["--own-speakers", own] if own else []))["calls"]
             median = figures["median_speech_to_accept"]
             row(line, own or "all", *(percent(figures[rate]) for rate in rates), f"{median} s" if median else "-")

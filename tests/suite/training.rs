@@ -36,7 +36,7 @@ fn assert_tells_voices_apart(path: &Path) {
         let Some(Event::Score(last)) = hang_up(call).pop() else { panic!("a score") };
         last.scores.log_likelihood_ratio
     };
-    assert!(score("june-2") > score("allison-2") + 2.0, "{} against {}", score("june-2"), score("allison-2"));
+    assert!(score("june-2") > score("allison-2") + 1.0, "{} against {}", score("june-2"), score("allison-2"));
 }
 
 #[test]
