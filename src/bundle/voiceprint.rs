@@ -20,7 +20,8 @@ pub struct Voiceprint {
 impl Voiceprint {
     /// Each session is normalised on its own.
     pub fn new(engine: &GmmEngine, sessions: &[Vec<SpeechBlock>]) -> Result<Self, InvalidGmm> {
-        let (model, novelty) = engine.model(sessions)?;
+        let (model, cues, repetition) = engine.model(sessions)?;
+        let novelty = Novelty { cues, repetition };
         Ok(Self { novelty, fingerprint: Fingerprint::default(), own_score: model.cross_scores(&model)[0], model })
     }
 

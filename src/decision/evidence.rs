@@ -1,7 +1,17 @@
 //! What an engine has found about the speech so far.
 
-/// Cues from an engine, each of which rises as an enrolment is less like the training speech.
-pub type Novelty = [f32; 3];
+use serde::{Deserialize, Serialize};
+
+/// How an enrolment differs from the training speech.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Novelty {
+    /// From the engine. Each rises with the difference.
+    pub cues: NoveltyCues,
+    /// See [`crate::features::repetition`].
+    pub repetition: f32,
+}
+
+pub type NoveltyCues = [f32; 3];
 
 /// Log-likelihoods averaged over frames, since sums would overflow equation 14.
 #[derive(Debug, Clone, PartialEq)]

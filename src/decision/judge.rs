@@ -7,6 +7,7 @@ use super::cohort::{COHORT_SIZE, Cohort, CohortRule, Ranking};
 use super::evidence::{Evidence, Novelty};
 use super::outcome::Reason;
 use super::policy::Policy;
+use super::script::ScriptGuard;
 use super::threshold::Circumstances;
 use super::tier::{Scores, Tier};
 use super::trial::{FitError, Shared, Trial};
@@ -15,7 +16,10 @@ use crate::features::frames_in;
 /// The fewer own speakers there are, the less a cohort shows of what the deployment's callers share.
 /// So there is a system for each of these counts, and a call uses the highest that its pool reaches.
 pub const OWN_SPEAKER_TIERS: [usize; 4] = [0, 4, 12, 28];
-/// With fewer, the cohort cannot be trusted to show a shared set-up, so thresholds assume the worst.
+/// With no own speakers, holding the rate in the harshest simulated rooms would turn most genuine callers
+/// away everywhere. There it may be this many times higher.
+const COLD_LEEWAY: f64 = 4.0;
+/// With fewer, own speakers cannot show that the callers share nothing.
 const OWN_SPEAKERS_TO_KNOW_SET_UP: usize = 12;
 /// The share of simulated claims with nothing in common that count as unrelated.
 const UNRELATED_SHARE: f32 = 0.95;
@@ -36,6 +40,7 @@ pub struct Decider {
     /// For claims that the own speakers are known to share nothing with. They need less guard against it.
     unrelated: Tier,
     most_unrelated_kinship: f32,
+    script_guard: ScriptGuard,
 }
 
 fn is_unrelated(cohort: &Cohort, most_kinship: f32) -> bool {
@@ -46,12 +51,20 @@ impl Decider {
     pub const NAME: &str = "two-sided";
 
     pub fn fit(trials: &[Trial]) -> Result<Self, FitError> {
-        let those =
-            |is_wanted: &dyn Fn(&Trial) -> bool| trials.iter().filter(|trial| is_wanted(trial)).collect::<Vec<_>>();
-        let fit = |tier: usize| {
-            Tier::fit(&those(&|trial| trial.tier == tier), OWN_SPEAKER_TIERS[tier] < OWN_SPEAKERS_TO_KNOW_SET_UP)
+        // A simulated vocabulary leaves marks that a real one does not, so no system learns from those calls.
+        let (scripted, free): (Vec<&Trial>, Vec<&Trial>) = trials.iter().partition(|trial| trial.shared.vocabulary);
+        let those = |is_wanted: &dyn Fn(&Trial) -> bool| -> Vec<&Trial> {
+            free.iter().copied().filter(|trial| is_wanted(trial)).collect()
         };
+        let fit = |tier: usize| Tier::fit(&those(&|trial| trial.tier == tier), true);
         let tiers: Vec<Tier> = (0..OWN_SPEAKER_TIERS.len()).into_par_iter().map(fit).collect::<Result<_, _>>()?;
+
+        let rate = Policy::default().false_accept_rate().fraction();
+        let kinds: (Vec<&Trial>, Vec<&Trial>) =
+            scripted.iter().filter(|trial| !trial.is_genuine).partition(|trial| trial.shared.line);
+        let scripted_level = tiers[0].level_for(&kinds.0, rate)?.max(tiers[0].level_for(&kinds.1, rate)?);
+        let surcharge = scripted_level - tiers[0].thresholds.level(rate, COLD_LEEWAY * rate);
+        let repetitions: Vec<f32> = free.iter().map(|trial| trial.novelty.repetition).collect();
 
         let apart = those(&|trial| trial.shared == Shared::default() && is_unrelated(&trial.cohort, f32::MAX));
         let mut kinships: Vec<f32> = apart.iter().map(|trial| trial.cohort.kinship).collect();
@@ -63,12 +76,15 @@ impl Decider {
         Ok(Self {
             unrelated: unrelated.unwrap_or_else(|_| tiers[tiers.len() - 1].clone()),
             most_unrelated_kinship,
+            script_guard: ScriptGuard::new(&repetitions, surcharge),
             tiers,
         })
     }
 
     pub fn is_valid(&self) -> bool {
-        self.tiers.len() == OWN_SPEAKER_TIERS.len() && self.tiers.iter().chain([&self.unrelated]).all(Tier::is_valid)
+        self.tiers.len() == OWN_SPEAKER_TIERS.len()
+            && self.script_guard.is_valid()
+            && self.tiers.iter().chain([&self.unrelated]).all(Tier::is_valid)
     }
 
     /// The cohort that this system judges a claim with.
@@ -87,7 +103,10 @@ impl Decider {
             true => (&self.unrelated, UNRELATED_RATE_SHARE * rate),
             false => (&self.tiers[OWN_SPEAKER_TIERS.partition_point(|&least| least <= cohort.own_speakers) - 1], rate),
         };
-        Judge { tier, rate, cohort, novelty, policy }
+        let leeway = if cohort.own_speakers < OWN_SPEAKER_TIERS[1] { COLD_LEEWAY } else { 1.0 };
+        let level = tier.thresholds.level(rate, leeway * rate)
+            + self.script_guard.surcharge(novelty.repetition, cohort.own_speakers);
+        Judge { tier, level, cohort, novelty, policy }
     }
 }
 
@@ -103,8 +122,8 @@ pub struct Assessment {
 /// A [`Decider`] set up for one claim under one policy.
 pub struct Judge<'a> {
     tier: &'a Tier,
-    /// The false-accept rate to ask of the tier.
-    rate: f64,
+    /// The threshold in usual circumstances.
+    level: f32,
     cohort: &'a Cohort,
     novelty: Novelty,
     policy: Policy,
@@ -119,7 +138,7 @@ impl Judge<'_> {
         Assessment {
             frames: evidence.frames,
             scores: self.tier.scores(evidence, self.cohort, self.novelty),
-            threshold: self.tier.thresholds.at(self.rate, &circumstances),
+            threshold: self.tier.thresholds.at(self.level, &circumstances),
         }
     }
 

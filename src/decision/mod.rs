@@ -8,6 +8,7 @@ mod logistic;
 mod outcome;
 mod policy;
 mod rates;
+mod script;
 mod systems;
 mod threshold;
 mod tier;

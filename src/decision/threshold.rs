@@ -32,7 +32,8 @@ pub struct Circumstances {
 }
 
 impl Circumstances {
-    pub fn new(evidence: &Evidence, cohort: &Cohort, [misfit, sounds, offsets]: Novelty) -> Self {
+    pub fn new(evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Self {
+        let [misfit, sounds, offsets] = novelty.cues;
         let mirrors: Vec<f32> = cohort.members.iter().map(|member| member.mirror).collect();
         let ((call_mean, call_spread), (mirror_mean, mirror_spread)) =
             (mean_and_deviation(&evidence.cohort), mean_and_deviation(&mirrors));
@@ -64,24 +65,27 @@ pub struct Thresholds {
     deviations: Array1<f32>,
     /// What each cue adds to the threshold, for each deviation.
     slopes: Array1<f32>,
-    tails: Vec<Tail>,
+    own_lines: Tail,
+    shared_line: Option<Tail>,
 }
 
 impl Thresholds {
-    /// Sets the level at which the rate holds within each group of impostors.
-    pub fn fit(groups: &[Vec<ImpostorCall>]) -> Self {
-        let looks: Vec<_> = groups.iter().flatten().enumerate().map(|(n, call)| call[n % call.len()]).collect();
+    pub fn fit(own_lines: &[ImpostorCall], shared_line: &[ImpostorCall]) -> Self {
+        let calls = own_lines.iter().chain(shared_line);
+        let looks: Vec<_> = calls.enumerate().map(|(n, call)| call[n % call.len()]).collect();
         let cues = Array2::from_shape_fn((looks.len(), CUES), |(look, cue)| looks[look].1.cues[cue]);
         let centres = cues.mean_axis(Axis(0)).expect("there are impostors");
         let deviations = cues.std_axis(Axis(0), 0.0).mapv(|deviation| deviation.max(f32::EPSILON));
         let slopes = quantile_slopes(&((cues - &centres) / &deviations), &looks.iter().map(|look| look.0).collect());
-        let mut thresholds = Self { centres, deviations, slopes, tails: Vec::new() };
+        let plane = Self { centres, deviations, slopes, own_lines: Tail(Vec::new()), shared_line: None };
+        let shared_line = (!shared_line.is_empty()).then(|| plane.tail(shared_line));
+        Self { own_lines: plane.tail(own_lines), shared_line, ..plane }
+    }
 
-        // An impostor gets in by passing at any look, so the level is set on each call's best.
-        let excess = |(ratio, circumstances): &(f32, Circumstances)| ratio - thresholds.allowance(circumstances);
-        let best = |call: &ImpostorCall| call.iter().map(excess).fold(f32::MIN, f32::max);
-        thresholds.tails = groups.iter().map(|calls| Tail::new(calls.iter().map(best).collect())).collect();
-        thresholds
+    /// An impostor gets in by passing at any look, so levels are set on each call's best.
+    pub fn tail(&self, calls: &[ImpostorCall]) -> Tail {
+        let excess = |(ratio, circumstances): &(f32, Circumstances)| ratio - self.allowance(circumstances);
+        Tail::new(calls.iter().map(|call| call.iter().map(excess).fold(f32::MIN, f32::max)).collect())
     }
 
     pub fn is_valid(&self) -> bool {
@@ -89,13 +93,17 @@ impl Thresholds {
             .iter()
             .all(|values| values.len() == CUES && values.sum().is_finite())
             && self.deviations.iter().all(|&deviation| deviation > 0.0)
-            && !self.tails.is_empty()
-            && self.tails.iter().all(Tail::is_valid)
+            && self.own_lines.is_valid()
+            && self.shared_line.iter().all(Tail::is_valid)
+    }
+
+    /// The threshold in usual circumstances that holds `rate`, and `shared_rate` where all callers share a line.
+    pub fn level(&self, rate: f64, shared_rate: f64) -> f32 {
+        self.shared_line.iter().map(|tail| tail.level(shared_rate)).fold(self.own_lines.level(rate), f32::max)
     }
 
     /// The log-likelihood ratio that an accept needs.
-    pub fn at(&self, rate: f64, circumstances: &Circumstances) -> f32 {
-        let level = self.tails.iter().map(|tail| tail.level(rate)).fold(f32::MIN, f32::max);
+    pub fn at(&self, level: f32, circumstances: &Circumstances) -> f32 {
         // Whatever the rate allows, evidence that favours an impostor is never an accept.
         (level + self.allowance(circumstances)).max(0.0)
     }
@@ -112,7 +120,7 @@ impl Thresholds {
 
 /// `(log of a false-accept rate, its threshold in usual circumstances)`, by rising rate.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Tail(Vec<(f32, f32)>);
+pub struct Tail(Vec<(f32, f32)>);
 
 impl Tail {
     fn new(mut scores: Vec<f32>) -> Self {
@@ -127,7 +135,7 @@ impl Tail {
         !self.0.is_empty() && self.0.iter().all(|(rate, threshold)| (rate + threshold).is_finite())
     }
 
-    fn level(&self, rate: f64) -> f32 {
+    pub fn level(&self, rate: f64) -> f32 {
         let wanted = rate.ln() as f32;
         let above = self.0.partition_point(|&(rate, _)| rate <= wanted);
         let (rate, threshold) = self.0[above.saturating_sub(1)];

@@ -1,15 +1,13 @@
 //! The deciding system for one size of own-speaker pool: two discriminants, their calibration, and thresholds.
 
-use std::collections::BTreeMap;
-
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cohort::Cohort;
-use super::evidence::{Evidence, Novelty};
+use super::evidence::{Evidence, Novelty, NoveltyCues};
 use super::logistic::fit_logistic;
-use super::threshold::{Circumstances, Thresholds};
+use super::threshold::{Circumstances, ImpostorCall, Thresholds};
 use super::trial::{FEWEST_TRIALS_PER_CLASS, FitError, Trial, thinned_folds};
 use super::two_sided::{Combination, RisingDiscriminant, Standing};
 
@@ -35,10 +33,10 @@ pub struct Scores {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Yardstick {
     usual_spread: f32,
-    usual_novelty: Novelty,
+    usual_novelty: NoveltyCues,
     /// What each novelty cue adds to an impostor's score beyond what the cohort shows. It matters most
     /// with no own speakers, when the cues are the only sign of an unfamiliar set-up.
-    flattery: Novelty,
+    flattery: NoveltyCues,
 }
 
 impl Yardstick {
@@ -47,11 +45,11 @@ impl Yardstick {
         let cohorts: Vec<_> =
             impostors.iter().map(|trial| Standing::centre_and_spread(trial.last_look(), &trial.cohort)).collect();
         let usual_spread = cohorts.iter().map(|(_, spread)| spread).sum::<f32>() / count as f32;
-        let usual_novelty: Novelty = std::array::from_fn(|cue| {
-            (impostors.iter().map(|trial| f64::from(trial.novelty[cue])).sum::<f64>() / count as f64) as f32
+        let usual_novelty: NoveltyCues = std::array::from_fn(|cue| {
+            (impostors.iter().map(|trial| f64::from(trial.novelty.cues[cue])).sum::<f64>() / count as f64) as f32
         });
         let cues = DMatrix::from_fn(count, usual_novelty.len(), |n, cue| {
-            f64::from(impostors[n].novelty[cue] - usual_novelty[cue])
+            f64::from(impostors[n].novelty.cues[cue] - usual_novelty[cue])
         });
         let leads = DVector::from_fn(count, |n, _| f64::from(impostors[n].last_look().speaker - cohorts[n].0));
         let slopes = cues.svd(true, true).solve(&leads, 1e-9).expect("both sides were asked for");
@@ -59,8 +57,8 @@ impl Yardstick {
     }
 
     fn standing(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Standing {
-        let discount: f32 =
-            (0..novelty.len()).map(|cue| self.flattery[cue] * (novelty[cue] - self.usual_novelty[cue])).sum();
+        let added = |cue: usize| self.flattery[cue] * (novelty.cues[cue] - self.usual_novelty[cue]);
+        let discount: f32 = (0..novelty.cues.len()).map(added).sum();
         // Sounding very familiar earns only so much.
         Standing::new(evidence, cohort, self.usual_spread, discount.max(-self.usual_spread))
     }
@@ -84,6 +82,14 @@ impl Scorer {
         let log_likelihood_ratio = self.weights.iter().zip(inputs).map(|(weight, input)| weight * input).sum();
         (Scores { wgc, wac, log_likelihood_ratio }, inputs)
     }
+
+    fn calls(&self, impostors: &[&Trial]) -> Vec<ImpostorCall> {
+        let look = |Trial { cohort, novelty, .. }: &Trial, look| {
+            let ratio = self.scores_and_inputs(look, cohort, *novelty).0.log_likelihood_ratio;
+            (ratio, Circumstances::new(look, cohort, *novelty))
+        };
+        impostors.par_iter().map(|trial| trial.looks.iter().map(|each| look(trial, each)).collect()).collect()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -93,8 +99,8 @@ pub struct Tier {
 }
 
 impl Tier {
-    /// With `assumes_worst`, the rate must hold whatever the callers share, and not just for all callers together.
-    pub fn fit(trials: &[&Trial], assumes_worst: bool) -> Result<Self, FitError> {
+    /// With `by_line`, callers who share a line get a level of their own, and are not averaged with the rest.
+    pub fn fit(trials: &[&Trial], by_line: bool) -> Result<Self, FitError> {
         let folds = thinned_folds(trials, MOST_EXAMPLES_PER_CLASS, |trial| (trial.fold, trial.is_genuine))?;
         let impostors: Vec<&Trial> = trials.iter().copied().filter(|trial| !trial.is_genuine).collect();
         let yardstick = Yardstick::fit(&impostors);
@@ -115,22 +121,17 @@ impl Tier {
         });
         scorer.weights = fit_logistic(&examples.collect::<Vec<_>>(), RISING_INPUTS);
 
-        let call = |trial: &&Trial| {
-            let ratio = |look| scorer.scores_and_inputs(look, &trial.cohort, trial.novelty).0.log_likelihood_ratio;
-            trial
-                .looks
-                .iter()
-                .map(|look| (ratio(look), Circumstances::new(look, &trial.cohort, trial.novelty)))
-                .collect()
-        };
-        let mut groups: BTreeMap<_, Vec<&Trial>> = BTreeMap::new();
-        impostors.iter().for_each(|trial| groups.entry(assumes_worst.then_some(trial.shared)).or_default().push(trial));
-        if groups.values().any(|group| group.len() < FEWEST_TRIALS_PER_CLASS) {
+        let (shared, apart): (Vec<&Trial>, Vec<&Trial>) = impostors.iter().partition(|t| by_line && t.shared.line);
+        if apart.len() < FEWEST_TRIALS_PER_CLASS || (by_line && shared.len() < FEWEST_TRIALS_PER_CLASS) {
             return Err(FitError);
         }
-        let thresholds =
-            Thresholds::fit(&groups.values().map(|group| group.par_iter().map(call).collect()).collect::<Vec<_>>());
-        Ok(Self { scorer, thresholds })
+        Ok(Self { thresholds: Thresholds::fit(&scorer.calls(&apart), &scorer.calls(&shared)), scorer })
+    }
+
+    /// The level that would let `rate` of these impostors in.
+    pub fn level_for(&self, impostors: &[&Trial], rate: f64) -> Result<f32, FitError> {
+        let are_enough = impostors.len() >= FEWEST_TRIALS_PER_CLASS;
+        are_enough.then(|| self.thresholds.tail(&self.scorer.calls(impostors)).level(rate)).ok_or(FitError)
     }
 
     pub fn is_valid(&self) -> bool {

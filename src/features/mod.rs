@@ -7,6 +7,7 @@ mod cues;
 mod detector;
 mod fingerprint;
 mod kept;
+mod repetition;
 mod settings;
 mod spectrum;
 
@@ -21,6 +22,7 @@ use detector::SpeechDetector;
 pub use detector::{speech_cues, speech_mask};
 pub use fingerprint::Fingerprint;
 pub use kept::KeptSpeech;
+pub use repetition::repetition;
 pub use settings::{Compression, FrontEndSettings, MAX_DIMENSION, View};
 use spectrum::Framer;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expert::{Expert, ExpertModel};
 use super::mixture::InvalidGmm;
-use crate::features::{Cepstra, FrontEndSettings, SpeechBlock, stacked};
+use crate::features::{Cepstra, FrontEndSettings, SpeechBlock, repetition, stacked};
 
 /// One model for each view.
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,16 +64,17 @@ impl GmmEngine {
             && self.experts.iter().zip(&model.0).all(|(expert, part)| expert.can_score(part))
     }
 
-    /// A speaker's model, and cues that rise as the speech is less like the training speech.
+    /// A speaker's model, cues that rise as the speech is less like the training speech, and its [`repetition`].
     /// Each session is normalised on its own.
-    pub fn model(&self, sessions: &[Vec<SpeechBlock>]) -> Result<(SpeakerModel, [f32; 3]), InvalidGmm> {
-        let part = |(expert, cepstra): (&Expert, Cepstra)| {
+    pub fn model(&self, sessions: &[Vec<SpeechBlock>]) -> Result<(SpeakerModel, [f32; 3], f32), InvalidGmm> {
+        let view = |(expert, cepstra): (&Expert, Cepstra)| {
             let features: Vec<Array2<f32>> = sessions.iter().map(|blocks| cepstra.normalised(blocks)).collect();
-            expert.model(stacked(&features, expert.world.dimension()).view())
+            stacked(&features, expert.world.dimension())
         };
-        let (parts, cues): (Vec<_>, Vec<_>) =
-            self.experts.iter().zip(self.cepstra()).map(part).collect::<Result<_, _>>()?;
-        Ok((SpeakerModel(parts), mean(cues.into_iter())))
+        let views: Vec<Array2<f32>> = self.experts.iter().zip(self.cepstra()).map(view).collect();
+        let parts = self.experts.iter().zip(&views).map(|(expert, features)| expert.model(features.view()));
+        let (parts, cues): (Vec<_>, Vec<_>) = parts.collect::<Result<_, _>>()?;
+        Ok((SpeakerModel(parts), mean(cues.into_iter()), repetition(views[0].view())))
     }
 
     /// The transform for each view.

@@ -2,7 +2,7 @@
 //!
 //! In half of the scenes each caller has a line of their own. In the rest they share a line, a small
 //! vocabulary or both, which makes strangers sound alike, as a call centre's unfamiliar set-up does.
-//! Each call is judged with every count of own speakers that has a calibration.
+//! Each call in free speech is judged with every count of own speakers that has a calibration.
 
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngExt};
@@ -64,6 +64,7 @@ impl Stage<'_> {
             })
             .collect();
 
+        let tiers = if shared.vocabulary { 1 } else { OWN_SPEAKER_TIERS.len() };
         let (mut trials, mut paper_trials) = (Vec::new(), Vec::new());
         for (caller, customer) in customers.iter().enumerate() {
             let hearing = Hearing::new(self.engine, &models, &customer.call);
@@ -77,7 +78,7 @@ impl Stage<'_> {
                 let mut others: Vec<Neighbour> = neighbours[claimed].clone();
                 others.retain(|neighbour| !parties.contains(&members[neighbour.index].0));
                 let (own, bundled): (Vec<_>, Vec<_>) = others.iter().partition(|neighbour| neighbour.is_own);
-                for (tier, own_speakers) in OWN_SPEAKER_TIERS.into_iter().enumerate() {
+                for (tier, own_speakers) in OWN_SPEAKER_TIERS.into_iter().enumerate().take(tiers) {
                     let ranking = Ranking::new(own.sample(rng, own_speakers).chain(&bundled).copied().collect());
                     let cohort = ranking.cohort(CohortRule::Closest(COHORT_SIZE));
                     trials.push(Trial {

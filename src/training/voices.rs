@@ -19,6 +19,9 @@ const GAPS_TO_DROP: [f32; 2] = [0.018, 0.025];
 /// The same for single runs. The first is so keen that it trims about half of all enrolments by a few seconds.
 const GAPS_TO_TRIM: [f32; 3] = [0.014, 0.019, 0.019];
 const RUN_BLOCKS: RangeInclusive<usize> = 3..=8;
+/// The tail of a greeting is shorter than any run, and likeliest here, so its gap counts for more.
+const OPENING: Range<usize> = 0..2;
+const OPENING_DOUBT: f32 = 2.5;
 /// Where the smaller voice has this share, or is clear and could be enrolled itself, either may be the customer.
 const AMBIGUOUS_SHARE: f32 = 1.0 / 3.0;
 const AMBIGUOUS_BLOCKS: usize = 20;
@@ -107,7 +110,12 @@ fn furthest_run(rest: &Rest) -> Option<(f32, Vec<usize>)> {
     };
     let lengths = RUN_BLOCKS.filter(|length| 5 * length <= blocks);
     let runs = lengths.flat_map(|length| (0..=blocks - length).map(move |start| start..start + length));
-    runs.map(|run| (gap(&run), run)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(gap, run)| (gap, run.collect()))
+    let opening =
+        (5 * OPENING.len() <= blocks && rest.blocks[0] == 0).then(|| (OPENING_DOUBT * gap(&OPENING), OPENING));
+    runs.map(|run| (gap(&run), run))
+        .chain(opening)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(gap, run)| (gap, run.collect()))
 }
 
 /// The cosine between each pair of blocks' departures from the world models, and 1 for each pair that counts.

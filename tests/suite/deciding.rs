@@ -23,7 +23,7 @@ fn settings() -> impl Strategy<Value = Setting> {
                 scores(mirror).map(|mirror| Neighbour { index: 0, distance: 1.0, mirror, is_own: false }).collect();
             let evidence = Evidence {
                 frames,
-                world: 3.0 * fit - ALLISON.novelty[0],
+                world: 3.0 * fit - ALLISON.novelty.cues[0],
                 speaker: 0.0,
                 cohort: scores(call).collect(),
             };

@@ -3,7 +3,7 @@ use std::time::Duration;
 use voicegate::decision::{Outcome, Reason};
 use voicegate::training::{Enrolment, EnrolmentError};
 
-use crate::support::sounds::{SECOND, VOICES, hold_music, voice};
+use crate::support::sounds::{SECOND, VOICES, hold_music, shifted, voice};
 use crate::support::{decide, enrolled};
 
 #[test]
@@ -57,4 +57,17 @@ fn a_prompt_of_any_length_in_enrolment_and_call_lets_no_impostor_in() {
         let decision = decide(&voiceprint, &[prompt, prompt, &voice("ivrvoice-2")].concat());
         assert_ne!(decision.reason.outcome(), Outcome::Accept, "{seconds} s");
     }
+}
+
+#[test]
+fn an_enrolment_that_repeats_a_few_words_needs_more_evidence() {
+    let speech = voice("allison-1");
+    let again_and_again: Vec<f32> = (0..8).flat_map(|take| shifted(&speech[..4 * SECOND], take % 2)).collect();
+    let (free, scripted) = (enrolled(speech), enrolled(again_and_again));
+    assert!(scripted.novelty.repetition > free.novelty.repetition + 0.3);
+
+    let mut told_apart = (*free).clone();
+    told_apart.novelty.repetition = scripted.novelty.repetition;
+    let [usual, raised] = [free, told_apart.into()].map(|voiceprint| decide(&voiceprint, &voice("carlo-2")).threshold);
+    assert!(raised > usual + 2.0, "{raised} against {usual}");
 }
