@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use unicode_normalization::UnicodeNormalization;
+
 const LONGEST_BYTES: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,7 +26,9 @@ macro_rules! id {
             type Err = InvalidId;
 
             fn from_str(text: &str) -> Result<Self, InvalidId> {
-                is_valid(text).then(|| Self(text.to_owned())).ok_or(InvalidId($what))
+                // macOS spells accented folder names in another form than keyboards do.
+                let text: String = text.nfc().collect();
+                is_valid(&text).then_some(Self(text)).ok_or(InvalidId($what))
             }
         }
     };

@@ -31,7 +31,7 @@ pub enum BundleError {
 }
 
 /// The start of a bundle's checksum, in hexadecimal. Equal bundles have equal versions.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct BundleVersion(pub String);
 
 impl fmt::Display for BundleVersion {
@@ -88,7 +88,7 @@ impl BundleFile {
         }
         let bundle = postcard::from_bytes(body).ok().filter(Bundle::is_valid);
         let bundle = bundle.ok_or(BundleError::Corrupt("its models do not fit together"))?;
-        let version = BundleVersion(checksum[..8].iter().map(|byte| format!("{byte:02x}")).collect());
+        let version = BundleVersion(hex::encode(&checksum[..8]));
         Ok(Self { version, bundle, bytes })
     }
 

@@ -34,6 +34,8 @@ pub struct Provenance {
     pub credit: String,
     /// On the calibration calls, across all their simulated lines.
     pub equal_error_rate: f32,
+    /// How many of a deployment's own speakers it was then adapted to.
+    pub adaptation_speakers: usize,
 }
 
 impl Bundle {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::tally::evidence;
+use super::tally::{MOST_KEPT_BLOCKS, Tally, evidence};
 use crate::bundle::{Bundle, Voiceprint};
-use crate::decision::{Cohort, Evidence, Judge, Policy, Ranking};
+use crate::decision::{Cohort, Evidence, Judge, Policy, Ranking, Reason};
 use crate::features::SpeechBlock;
 use crate::gmm::{LogLikelihoods, SpeakerModel};
 use crate::ids::SpeakerId;
@@ -38,6 +38,23 @@ impl Claim {
             member.index = voiceprints.len() - 1;
         }
         Self { voiceprints, cohort }
+    }
+
+    /// A match only if each part of `speech` is one, so that a good part cannot carry another voice with it.
+    pub fn verdict_on_all(&self, bundle: &Bundle, policy: Policy, speech: Vec<SpeechBlock>) -> Reason {
+        let (repeated, fresh): (Vec<_>, Vec<_>) =
+            speech.into_iter().partition(|block| self.repeats_enrolment(bundle, block));
+        if repeated.len() >= fresh.len() {
+            return Reason::Replay;
+        }
+        let (judge, mut tally) = (self.judge(bundle, policy), Tally::new(&bundle.engine, self.voiceprints.len()));
+        let parts = fresh.len().div_ceil(MOST_KEPT_BLOCKS);
+        let mut verdicts = (0..parts).map(|part| {
+            let blocks = &fresh[part * fresh.len() / parts..(part + 1) * fresh.len() / parts];
+            tally.restart_with(&bundle.engine, &self.models(), blocks);
+            judge.last_verdict(judge.assess(&self.evidence(tally.totals())))
+        });
+        verdicts.find(|&reason| reason != Reason::Match).unwrap_or(Reason::Match)
     }
 
     /// Whether `block` is the same audio as a piece of the claimed speaker's enrolment.

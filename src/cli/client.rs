@@ -7,6 +7,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
+use tonic_types::StatusExt;
 
 use crate::audio::AudioFile;
 use crate::server::CONNECTION_WINDOW_BYTES;
@@ -18,6 +19,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Well under gRPC's usual limit of 4 MiB.
 pub const LARGEST_MESSAGE_BYTES: usize = 1 << 20;
 const QUEUED_MESSAGES: usize = 8;
+
+pub type Trainer = TrainerClient<Channel>;
 
 pub struct Server {
     url: String,
@@ -61,14 +64,42 @@ impl Recording {
     }
 }
 
-/// The daemon's own words, without tonic's wrapping.
-pub fn refusal(status: Status) -> anyhow::Error {
-    match status.message() {
-        "" if status.code() == tonic::Code::Unimplemented => {
-            anyhow!("the daemon does not run the role that serves this command")
+/// Prints as the daemon's own words, without tonic's wrapping.
+#[derive(Debug)]
+pub struct Refused(pub Status);
+
+impl std::error::Error for Refused {}
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.0.message() {
+            "" if self.0.code() == tonic::Code::Unimplemented => {
+                formatter.write_str("the daemon does not run the role that serves this command")
+            }
+            "" => write!(formatter, "{}", self.0.code()),
+            message => formatter.write_str(message),
         }
-        "" => anyhow!("{}", status.code()),
-        message => anyhow!("{message}"),
+    }
+}
+
+pub fn reply<T>(response: Result<tonic::Response<T>, Status>) -> anyhow::Result<T> {
+    Ok(response.map_err(Refused)?.into_inner())
+}
+
+/// `page` takes a token, and returns items and the next token. Returns how many items there were.
+pub async fn for_each_page<T>(
+    mut page: impl AsyncFnMut(String) -> anyhow::Result<(Vec<T>, String)>,
+    mut each: impl FnMut(T) -> anyhow::Result<()>,
+) -> anyhow::Result<usize> {
+    let (mut token, mut count) = (String::new(), 0);
+    loop {
+        let items;
+        (items, token) = page(token).await?;
+        count += items.len();
+        items.into_iter().try_for_each(&mut each)?;
+        if token.is_empty() {
+            return Ok(count);
+        }
     }
 }
 
@@ -85,38 +116,12 @@ impl Server {
         channel.map_err(|error| anyhow!("cannot reach a daemon at {}: {}", self.url, error.root_cause()))
     }
 
-    pub async fn trainer(&self) -> anyhow::Result<TrainerClient<Channel>> {
+    pub async fn trainer(&self) -> anyhow::Result<Trainer> {
         Ok(TrainerClient::new(self.connect().await?))
     }
 
     pub async fn verifier(&self) -> anyhow::Result<VerifierClient<Channel>> {
         Ok(VerifierClient::new(self.connect().await?))
-    }
-
-    /// Commits only once every recording has been read whole.
-    pub async fn enrol(
-        &self,
-        start: api::EnrollStart,
-        recordings: impl Iterator<Item = anyhow::Result<Recording>> + Send + 'static,
-    ) -> anyhow::Result<api::EnrollResponse> {
-        use enroll_request::Input;
-        let mut trainer = self.trainer().await?;
-        let (sender, requests) = mpsc::channel(QUEUED_MESSAGES);
-        let feeder = tokio::task::spawn_blocking(move || {
-            let send = |input| sender.blocking_send(api::EnrollRequest { input: Some(input) }).is_ok();
-            send(Input::Start(start));
-            for recording in recordings {
-                let recording = recording?;
-                send(Input::Recording(recording.audio.format().into()));
-                recording
-                    .stream(Pace { chunk: Duration::from_secs(1), speed: None }, |bytes| send(Input::Audio(bytes)))?;
-            }
-            send(Input::Commit(api::Commit {}));
-            anyhow::Ok(())
-        });
-        let response = trainer.enroll(ReceiverStream::new(requests)).await;
-        feeder.await??;
-        Ok(response.map_err(refusal)?.into_inner())
     }
 
     /// Streams a call, and gives each event to `each` as it comes.
@@ -137,7 +142,7 @@ impl Server {
             // Closing the stream would ask for a decision on part of a bad file. An empty message ends it with none.
             recording.stream(pace, |bytes| send(Some(Input::Audio(bytes)))).inspect_err(|_| _ = send(None))
         });
-        let mut responses = verifier.verify(ReceiverStream::new(requests)).await.map_err(refusal)?.into_inner();
+        let mut responses = reply(verifier.verify(ReceiverStream::new(requests)).await)?;
         loop {
             match responses.message().await {
                 Ok(Some(response)) => response.event.map_or(Ok(()), &mut each)?,
@@ -145,9 +150,38 @@ impl Server {
                 Err(status) => {
                     drop(responses);
                     feeder.await??;
-                    return Err(refusal(status));
+                    return Err(Refused(status).into());
                 }
             }
         }
+    }
+}
+
+/// Commits only once every recording has been read whole.
+pub async fn enrol(
+    mut trainer: Trainer,
+    start: api::EnrollStart,
+    recordings: impl Iterator<Item = anyhow::Result<Recording>> + Send + 'static,
+) -> anyhow::Result<api::EnrollResponse> {
+    use enroll_request::Input;
+    let (sender, requests) = mpsc::channel(QUEUED_MESSAGES);
+    let feeder = tokio::task::spawn_blocking(move || {
+        let send = |input| sender.blocking_send(api::EnrollRequest { input: Some(input) }).is_ok();
+        send(Input::Start(start));
+        for recording in recordings {
+            let recording = recording?;
+            send(Input::Recording(recording.audio.format().into()));
+            recording.stream(Pace { chunk: Duration::from_secs(1), speed: None }, |bytes| send(Input::Audio(bytes)))?;
+        }
+        send(Input::Commit(api::Commit {}));
+        anyhow::Ok(())
+    });
+    let response = trainer.enroll(ReceiverStream::new(requests)).await;
+    match (reply(response), feeder.await?) {
+        // The daemon can refuse before any audio. A file's fault matters only where it left the stream unfinished.
+        (Err(refusal), _) if refusal.downcast_ref().is_some_and(|Refused(s)| s.get_details_error_info().is_some()) => {
+            Err(refusal)
+        }
+        (response, fed) => fed.and(response),
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{Cursor, IsTerminal};
 use std::time::Duration;
 
-use super::client::{Pace, Recording, Server};
+use super::client::{Pace, Recording, Server, enrol};
 use super::output::Output;
 use super::verify::print_call;
 use crate::audio::AudioFile;
@@ -27,8 +27,8 @@ pub async fn run(output: Output) -> anyhow::Result<()> {
     let narrate = |text: &str| if output.json { Ok(()) } else { output.print((), text) };
 
     narrate(&format!("A throwaway daemon is listening at {}.\n", daemon.url()))?;
-    let start = api::EnrollStart { speaker_id: SPEAKER.into(), replace: false };
-    output.enrolled(server.enrol(start, std::iter::once(recording(ENROLMENT))).await?)?;
+    let start = api::EnrollStart { speaker_id: SPEAKER.into(), ..Default::default() };
+    output.enrolled(enrol(server.trainer().await?, start, std::iter::once(recording(ENROLMENT))).await?)?;
 
     // Slow enough for a person to watch.
     let pace = Pace { chunk: Duration::from_millis(20), speed: std::io::stdout().is_terminal().then_some(2) };

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::client::{Recording, Server};
+use super::client::{Recording, Server, enrol};
 use super::output::Output;
+use super::words::parse_time;
 use crate::ids::SpeakerId;
 use crate::server::api;
 
@@ -22,12 +23,27 @@ pub struct Args {
     /// Replace the voiceprint of a speaker who is already enrolled
     #[arg(long)]
     replace: bool,
+    /// Add this speech to the speaker's voiceprint, if it matches
+    #[arg(long, conflicts_with = "replace")]
+    add: bool,
+    /// When the speaker agreed: a date or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    consent_time: Option<prost_types::Timestamp>,
 }
 
 pub async fn run(args: Args, server: &Server, output: Output) -> anyhow::Result<()> {
-    let start = api::EnrollStart { speaker_id: args.speaker.as_str().into(), replace: args.replace };
+    let mode = match (args.replace, args.add) {
+        (true, _) => api::EnrollMode::Replace,
+        (_, true) => api::EnrollMode::Add,
+        _ => api::EnrollMode::Unspecified,
+    };
+    let start = api::EnrollStart {
+        speaker_id: args.speaker.as_str().into(),
+        mode: mode.into(),
+        consent_time: args.consent_time,
+    };
     let recordings = args.files.into_iter().map(move |path| Recording::open(&path, args.channel));
-    output.enrolled(server.enrol(start, recordings).await?)
+    output.enrolled(enrol(server.trainer().await?, start, recordings).await?)
 }
 
 impl Output {

@@ -3,15 +3,11 @@
 use serde_json::{Value, json};
 
 use super::output::Output;
+use super::words::{plain_name, timestamp};
 use crate::server::api::{self, verify_response::Event};
 
 /// The gauge shows log-likelihood ratios out to this far on each side, one to a cell.
 const GAUGE_REACH: i32 = 12;
-
-/// `OUTCOME_ACCEPT` becomes `accept`.
-fn plain_name(proto_name: &str) -> String {
-    proto_name.split_once('_').map_or(proto_name, |(_, name)| name).to_lowercase()
-}
 
 /// Without the digits that widening to 64 bits would add.
 fn rounded(score: f32) -> f64 {
@@ -73,37 +69,38 @@ impl Output {
     }
 
     pub fn decision(self, decision: &api::Decision) -> anyhow::Result<()> {
-        let api::Decision { log_likelihood_ratio: ratio, threshold, speech_seconds, .. } = *decision;
-        let (outcome, reason) =
-            (plain_name(decision.outcome().as_str_name()), plain_name(decision.reason().as_str_name()));
-        let object = json!({
-            "event": "decision",
-            "outcome": outcome,
-            "reason": reason,
-            "score": rounded(ratio),
-            "threshold": rounded(threshold),
-            "wgc": rounded(decision.wgc),
-            "wac": rounded(decision.wac),
-            "speech_seconds": speech_seconds,
-            "audio_seconds": decision.audio_seconds,
-            "speaker_id": decision.speaker_id,
-            "call_id": decision.call_id,
-            "decision_id": decision.decision_id,
-            "bundle_version": decision.bundle_version,
-            "pool_version": decision.pool_version,
-            "decide_time": timestamp(decision.decide_time),
-        });
-        let mut text = format!("{} ({})", outcome.to_uppercase(), reason.replace('_', " "));
-        if speech_seconds > 0.0 {
-            text += &format!(
-                ": score {ratio:+.2} against a threshold of {threshold:+.2}, on {speech_seconds:.1} s of speech"
-            );
-        }
+        let (object, text) = describe_decision(decision);
         self.print(object, text)
     }
 }
 
-/// In RFC 3339.
-pub fn timestamp(time: Option<prost_types::Timestamp>) -> Value {
-    time.map(|time| time.to_string()).into()
+pub fn describe_decision(decision: &api::Decision) -> (Value, String) {
+    let mark = (decision.mark() != api::Mark::Unspecified).then(|| plain_name(decision.mark()));
+    let api::Decision { log_likelihood_ratio: ratio, threshold, speech_seconds, .. } = *decision;
+    let (outcome, reason) = (plain_name(decision.outcome()), plain_name(decision.reason()));
+    let object = json!({
+        "event": "decision",
+        "outcome": outcome,
+        "reason": reason,
+        "score": rounded(ratio),
+        "threshold": rounded(threshold),
+        "wgc": rounded(decision.wgc),
+        "wac": rounded(decision.wac),
+        "speech_seconds": speech_seconds,
+        "audio_seconds": decision.audio_seconds,
+        "speaker_id": decision.speaker_id,
+        "call_id": decision.call_id,
+        "decision_id": decision.decision_id,
+        "bundle_version": decision.bundle_version,
+        "pool_version": decision.pool_version,
+        "decide_time": timestamp(decision.decide_time),
+        "mark": mark,
+    });
+    let mut text = format!("{} ({})", outcome.to_uppercase(), reason.replace('_', " "));
+    if speech_seconds > 0.0 {
+        text +=
+            &format!(": score {ratio:+.2} against a threshold of {threshold:+.2}, on {speech_seconds:.1} s of speech");
+    }
+    text.extend(mark.map(|mark| format!(", marked {mark}")));
+    (object, text)
 }

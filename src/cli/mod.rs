@@ -1,16 +1,23 @@
 //! Arguments and printing.
 
-mod admin;
+mod audit;
+mod bundles;
 mod client;
 mod demo;
 mod enroll;
+mod erasures;
 mod eval;
 mod events;
+mod import;
+mod jobs;
 mod output;
 mod progress;
 mod serve;
+mod speakers;
+mod store;
 mod train;
 mod verify;
+mod words;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -50,22 +57,33 @@ enum Command {
     Verify(verify::Args),
     /// Manage enrolled speakers
     #[command(subcommand)]
-    Speakers(admin::Speakers),
-    /// Look up recorded decisions
+    Speakers(speakers::Command),
+    /// Look up and mark recorded decisions
     #[command(subcommand)]
-    Decisions(admin::Decisions),
+    Decisions(audit::Decisions),
+    /// Print the log of decisions and changes
+    Audit(audit::Args),
     /// Fit a bundle to a corpus
     Train(train::Args),
     /// Manage bundles
     #[command(subcommand)]
-    Bundles(admin::Bundles),
+    Bundles(bundles::Command),
+    /// Have the daemon make a bundle
+    #[command(subcommand)]
+    Jobs(jobs::Command),
+    /// Make and rotate keys, and back the store up
+    #[command(subcommand)]
+    Store(store::Command),
     /// Measure a bundle on a trial list
     Eval(eval::Args),
 }
 
 pub fn main() -> ExitCode {
     run(Cli::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // A reader such as `head` has seen enough.
+        if error.downcast_ref().is_none_or(|error: &std::io::Error| error.kind() != std::io::ErrorKind::BrokenPipe) {
+            eprintln!("error: {error:#}");
+        }
         ExitCode::from(ERROR_EXIT)
     })
 }
@@ -77,10 +95,13 @@ fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
     match command {
         Command::Verify(args) => return runtime.block_on(verify::run(args, &server, output)),
+        Command::Speakers(command) => return runtime.block_on(command.run(&server, output)),
+        Command::Jobs(command) => return runtime.block_on(command.run(&server, output)),
         Command::Demo => runtime.block_on(demo::run(output)),
         Command::Serve(args) => runtime.block_on(serve::run(args)),
         Command::Enroll(args) => runtime.block_on(enroll::run(args, &server, output)),
-        Command::Speakers(command) => runtime.block_on(command.run(&server, output)),
+        Command::Audit(args) => runtime.block_on(audit::run(args, &server, output)),
+        Command::Store(command) => runtime.block_on(command.run(output)),
         Command::Decisions(command) => runtime.block_on(command.run(&server, output)),
         Command::Bundles(command) => runtime.block_on(command.run(&server, output)),
         Command::Train(args) => train::run(args, output),

@@ -26,8 +26,11 @@ impl Output {
 
     pub fn bundle(self, bundle: &BundleFile) -> anyhow::Result<()> {
         let (version, bytes, made) = (bundle.version(), bundle.bytes().len(), &bundle.provenance);
+        let adapted =
+            (made.adaptation_speakers > 0).then(|| format!(", adapted to {} speakers", made.adaptation_speakers));
+        let adapted = adapted.unwrap_or_default();
         let text = format!(
-            "bundle {version}: {:.1} MB, {} recipe, seed {}, {} speakers, {:.1} h of audio, EER {:.1}% on simulated calls\n{}",
+            "bundle {version}: {:.1} MB, {} recipe, seed {}, {} speakers, {:.1} h of audio, EER {:.1}% on simulated calls{adapted}\n{}",
             bytes as f64 / 1e6,
             made.recipe,
             made.seed,

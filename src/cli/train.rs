@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clap::builder::PossibleValue;
+use clap::builder::{PossibleValue, RangedU64ValueParser};
 
 use super::output::{Output, StagedFile};
 use super::progress::StageBar;
 use crate::bundle::BundleFile;
-use crate::training::{Recipe, TrainingSettings, train};
+use crate::training::{Corpus, MIXTURES, Recipe, TrainingSettings, train};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,14 +22,18 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     recipe: Recipe,
     /// The world model's size, in place of the recipe's
-    #[arg(long, value_parser = clap::value_parser!(u16).range(8..=2048))]
-    mixtures: Option<u16>,
+    #[arg(long, value_parser = mixtures_parser())]
+    mixtures: Option<usize>,
     /// The same seed and corpus give the same bundle
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Credit for the training speech, which the bundle carries
     #[arg(long, default_value = "", hide_default_value = true)]
     credit: String,
+}
+
+pub fn mixtures_parser() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(*MIXTURES.start() as u64..=*MIXTURES.end() as u64)
 }
 
 impl clap::ValueEnum for Recipe {
@@ -45,8 +49,9 @@ impl clap::ValueEnum for Recipe {
 pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
     let Args { corpus, out, recipe, mixtures, seed, credit } = args;
     let mut file = StagedFile::create(&out)?;
-    let settings = TrainingSettings { recipe, mixtures: mixtures.map(usize::from), seed, credit };
-    let bytes = BundleFile::encode(&train(&corpus, &settings, &StageBar::new())?);
+    let settings = TrainingSettings { recipe, mixtures, seed, credit };
+    let progress = StageBar::new();
+    let bytes = BundleFile::encode(&train(&Corpus::read(&corpus, None, seed, &progress)?, &settings, &progress)?);
     let bundle = BundleFile::decode(bytes.into()).context("training gave an unusable bundle")?;
     file.write_all(bundle.bytes())?;
     file.commit()?;

@@ -81,6 +81,23 @@ impl Decider {
         })
     }
 
+    /// With thresholds that also hold the rate for these impostors, who are a deployment's own speakers.
+    pub fn recalibrated(&self, trials: &[Trial]) -> Self {
+        let impostors = trials.iter().filter(|trial| !trial.is_genuine);
+        let (unrelated, related): (Vec<&Trial>, Vec<&Trial>) =
+            impostors.partition(|trial| is_unrelated(&trial.cohort, self.most_unrelated_kinship));
+        let tier = |(place, tier): (usize, &Tier)| {
+            tier.recalibrated(&related.iter().copied().filter(|trial| trial.tier == place).collect::<Vec<_>>())
+        };
+        let repetitions: Vec<f32> = trials.iter().map(|trial| trial.novelty.repetition).collect();
+        Self {
+            tiers: self.tiers.iter().enumerate().map(tier).collect(),
+            unrelated: self.unrelated.recalibrated(&unrelated),
+            most_unrelated_kinship: self.most_unrelated_kinship,
+            script_guard: self.script_guard.recentred(&repetitions),
+        }
+    }
+
     pub fn is_valid(&self) -> bool {
         self.tiers.len() == OWN_SPEAKER_TIERS.len()
             && self.script_guard.is_valid()

@@ -24,8 +24,12 @@ pub enum Reason {
     Uncertain,
     NotEnoughSpeech,
     NotEnrolled,
+    OptedOut,
+    Expired,
+    Locked,
     NoClaim,
     NotRecorded,
+    StoreUnavailable,
     ShuttingDown,
 }
 

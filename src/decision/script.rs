@@ -25,6 +25,11 @@ impl ScriptGuard {
         Self { doubtful_repetition, whole: whole.max(0.0) }
     }
 
+    /// For a population whose usual repetition the thresholds already allow for.
+    pub fn recentred(&self, repetitions: &[f32]) -> Self {
+        Self::new(repetitions, self.whole)
+    }
+
     pub fn is_valid(&self) -> bool {
         let [begins, full] = self.doubtful_repetition;
         begins < full && (full - begins).is_finite() && (0.0..f32::INFINITY).contains(&self.whole)

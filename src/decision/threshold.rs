@@ -82,6 +82,11 @@ impl Thresholds {
         Self { own_lines: plane.tail(own_lines), shared_line, ..plane }
     }
 
+    /// With a real deployment's calls in place of the simulated ones on a shared line.
+    pub fn with_shared_line(&self, calls: &[ImpostorCall]) -> Self {
+        Self { shared_line: Some(self.tail(calls)), ..self.clone() }
+    }
+
     /// An impostor gets in by passing at any look, so levels are set on each call's best.
     pub fn tail(&self, calls: &[ImpostorCall]) -> Tail {
         let excess = |(ratio, circumstances): &(f32, Circumstances)| ratio - self.allowance(circumstances);

@@ -15,6 +15,7 @@ use super::two_sided::{Combination, RisingDiscriminant, Standing};
 const MOST_EXAMPLES_PER_CLASS: usize = 5000;
 /// The speech at which a score is half way from its early weight to its late one.
 const HALF_WAY_FRAMES: f32 = 400.0;
+const FEWEST_TO_RECALIBRATE: usize = 500;
 
 const INPUTS: usize = 8;
 /// The inputs that grow with the match. None may have a negative weight.
@@ -126,6 +127,17 @@ impl Tier {
             return Err(FitError);
         }
         Ok(Self { thresholds: Thresholds::fit(&scorer.calls(&apart), &scorer.calls(&shared)), scorer })
+    }
+
+    /// Unchanged where the impostors are too few to show a tail.
+    pub fn recalibrated(&self, impostors: &[&Trial]) -> Self {
+        if impostors.len() < FEWEST_TO_RECALIBRATE {
+            return self.clone();
+        }
+        Self {
+            thresholds: self.thresholds.with_shared_line(&self.scorer.calls(impostors)),
+            scorer: self.scorer.clone(),
+        }
     }
 
     /// The level that would let `rate` of these impostors in.

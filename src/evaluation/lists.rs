@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::EvaluationError;
-use crate::audio::audio_files;
+use crate::audio::{FileError, audio_files, read_samples};
 
 pub struct TrialPaths {
     pub enroll: PathBuf,
@@ -16,8 +16,22 @@ pub struct TrialPaths {
 pub struct Recording {
     /// As the trial list spells it.
     pub name: String,
-    pub path: PathBuf,
+    pub audio: Audio,
     pub speaker: usize,
+}
+
+pub enum Audio {
+    File(PathBuf),
+    Samples(Vec<f32>),
+}
+
+impl Audio {
+    pub fn samples(&self) -> Result<Vec<f32>, FileError> {
+        match self {
+            Self::File(path) => read_samples(path, usize::MAX),
+            Self::Samples(samples) => Ok(samples.clone()),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +96,9 @@ struct Shelf<'a> {
 impl<'a> Shelf<'a> {
     fn new(folder: &'a Path) -> Result<Self, EvaluationError> {
         let mut files: HashMap<String, Vec<PathBuf>> = HashMap::new();
-        for path in audio_files(folder).map_err(|cause| EvaluationError::Unreadable { path: folder.into(), cause })? {
+        for path in
+            audio_files(folder, None).map_err(|cause| EvaluationError::Unreadable { path: folder.into(), cause })?
+        {
             files.entry(key(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy())).or_default().push(path);
         }
         Ok(Self { folder, files, places: HashMap::new(), recordings: Vec::new() })
@@ -102,7 +118,7 @@ impl<'a> Shelf<'a> {
         };
         let &speaker = speakers.get(&key).ok_or_else(|| format!("the utt2spk file has no speaker for {name}"))?;
         self.places.insert(name.into(), self.recordings.len());
-        self.recordings.push(Recording { name: name.into(), path: path.clone(), speaker });
+        self.recordings.push(Recording { name: name.into(), audio: Audio::File(path.clone()), speaker });
         Ok(self.recordings.len() - 1)
     }
 }

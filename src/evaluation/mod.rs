@@ -1,5 +1,6 @@
 //! Measures a bundle on a trial list, with the same pieces that a live call uses.
 
+mod comparison;
 mod lists;
 mod plots;
 mod report;
@@ -8,6 +9,7 @@ mod summary;
 
 use std::path::PathBuf;
 
+pub use comparison::{Comparison, Measurement};
 pub use lists::{TrialList, TrialPaths};
 pub use report::report;
 pub use run::{Results, TrialResult, evaluate};
@@ -25,8 +27,8 @@ pub enum EvaluationError {
     NoTrials(PathBuf),
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("{} holds no speech to train a model on", .0.display())]
-    NoSpeech(PathBuf),
+    #[error("{0} holds no speech to train a model on")]
+    NoSpeech(String),
     #[error("there is no system called {name}; the bundle has {known}")]
     UnknownSystem { name: String, known: String },
 }

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::EvaluationError;
 use super::lists::{Recording, TrialList};
-use crate::audio::read_samples;
 use crate::bundle::{Bundle, Voiceprint};
 use crate::call::{Hearing, MOST_OWN_SPEAKERS, evidence};
 use crate::decision::{Neighbour, PaperEvidence, Policy, Ranking, Reason};
@@ -61,7 +60,7 @@ pub fn evaluate(
     (0..).zip(&list.trials).for_each(|(place, trial)| by_test[trial.test].push((place, trial.model)));
     progress.begin("calling", list.tests.len());
     let call = |(test, claims): (&Recording, &Vec<(usize, usize)>)| -> Result<Vec<_>, EvaluationError> {
-        let blocks = FrontEnd::speech_in(&bundle.engine.front_end, &read_samples(&test.path, usize::MAX)?);
+        let blocks = FrontEnd::speech_in(&bundle.engine.front_end, &test.audio.samples()?);
         let mut models: Vec<_> = pool.iter().map(|member| &member.model).collect();
         let mut column_of = |model: usize| {
             if model < own_in_pool {
@@ -93,8 +92,8 @@ pub fn evaluate(
 }
 
 fn enrol(bundle: &Bundle, model: &Recording) -> Result<Voiceprint, EvaluationError> {
-    let enrolment = Enrolment::new(&[read_samples(&model.path, usize::MAX)?]);
-    voiceprint(&bundle.engine, &enrolment.speech).map_err(|_| EvaluationError::NoSpeech(model.path.clone()))
+    let enrolment = Enrolment::new(&[model.audio.samples()?]);
+    voiceprint(&bundle.engine, &enrolment.speech).map_err(|_| EvaluationError::NoSpeech(model.name.clone()))
 }
 
 fn judge(

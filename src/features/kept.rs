@@ -41,7 +41,7 @@ impl KeptSpeech {
         masked_blocks(settings, &self.samples(), &self.is_speech)
     }
 
-    pub(super) fn samples(&self) -> Vec<f32> {
+    pub fn samples(&self) -> Vec<f32> {
         self.mu_law.iter().map(|&byte| f32::from(decode_ulaw(byte)) / 32768.0).collect()
     }
 }

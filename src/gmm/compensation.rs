@@ -17,6 +17,8 @@ const SATURATION_FRAMES: f32 = 20.0;
 /// Every model lies this far from the world model, so that scores compare across speakers.
 const MODEL_LENGTH: f32 = 0.3;
 const LINE_DIRECTIONS: usize = 50;
+/// Adaptation adds these, for the lines and words of one deployment.
+const LOCAL_DIRECTIONS: usize = 15;
 const HABIT_DIRECTIONS: usize = 40;
 const SPARE_DIRECTIONS: usize = 20;
 const POWER_ITERATIONS: usize = 3;
@@ -66,6 +68,11 @@ fn leading_directions(rows: ArrayView2<f32>, rank: usize, rng: &mut impl Rng) ->
     Array2::from_shape_fn((rank, width), entry).dot(&sketch)
 }
 
+fn quantised(directions: Array2<f32>) -> Array2<i8> {
+    let peaks = directions.fold_axis(Axis(1), 0.0f32, |peak, value| peak.max(value.abs())).insert_axis(Axis(1));
+    (directions / peaks).as_standard_layout().mapv(|value| (value * 127.0).round() as i8)
+}
+
 /// What is left of `vector` outside the span of some orthonormal rows.
 fn outside(directions: &Array2<f32>, vector: Array1<f32>) -> Array1<f32> {
     let along = directions.dot(&vector).insert_axis(Axis(0));
@@ -91,13 +98,22 @@ impl Compensation {
             let habit = habit(row.view(), &occupancy);
             row.assign(&habit);
         }
-        let directions = leading_directions(deviations, LINE_DIRECTIONS, rng);
-        let peaks = directions.fold_axis(Axis(1), 0.0f32, |peak, value| peak.max(value.abs())).insert_axis(Axis(1));
-        Self {
-            occupancy,
-            directions: (directions / peaks).mapv(|value| (value * 127.0).round() as i8),
-            habits: leading_directions(habits.view(), HABIT_DIRECTIONS, rng),
-        }
+        let directions = quantised(leading_directions(deviations, LINE_DIRECTIONS, rng));
+        Self { occupancy, directions, habits: leading_directions(habits.view(), HABIT_DIRECTIONS, rng) }
+    }
+
+    /// Also takes out the directions that lead in other speakers' `deviations`, in place of any that an earlier
+    /// adaptation added. Models from before stay valid.
+    pub fn adapted(&self, deviations: ArrayView2<f32>, rng: &mut impl Rng) -> Self {
+        let mut known = self.directions();
+        known.slice_axis_inplace(Axis(0), (..known.nrows().min(LINE_DIRECTIONS)).into());
+        let unexplained = &deviations - deviations.dot(&known.t()).dot(&known);
+        let local = leading_directions(unexplained.view(), LOCAL_DIRECTIONS, rng);
+        Self { directions: quantised(ndarray::concatenate![Axis(0), known, local]), ..self.clone() }
+    }
+
+    pub fn occupancy(&self) -> &Array1<f32> {
+        &self.occupancy
     }
 
     pub fn fits(&self, world: &Gmm) -> bool {

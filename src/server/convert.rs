@@ -1,15 +1,15 @@
 //! Between the API's messages and the types behind them.
 
-use std::time::Duration;
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
 
 use super::api;
 use super::error::{ServerError, invalid};
 use crate::audio::{AudioFormat, Encoding};
 use crate::call::Score;
 use crate::decision::{FalseAcceptRate, Outcome, Policy, Reason};
-use crate::store::{DecisionRecord, SpeakerRecord};
-
-const LARGEST_PAGE: u32 = 1000;
+use crate::store::{DecisionRecord, Mark};
 
 const ENCODINGS: [(Encoding, api::Encoding); 4] = [
     (Encoding::Pcm16, api::Encoding::Pcm16),
@@ -99,9 +99,18 @@ impl From<DecisionRecord> for api::Decision {
             Reason::Uncertain => api::Reason::Uncertain,
             Reason::NotEnoughSpeech => api::Reason::NotEnoughSpeech,
             Reason::NotEnrolled => api::Reason::NotEnrolled,
+            Reason::OptedOut => api::Reason::OptedOut,
+            Reason::Expired => api::Reason::Expired,
+            Reason::Locked => api::Reason::Locked,
+            Reason::StoreUnavailable => api::Reason::StoreUnavailable,
             Reason::NoClaim => api::Reason::NoClaim,
             Reason::NotRecorded => api::Reason::NotRecorded,
             Reason::ShuttingDown => api::Reason::ShuttingDown,
+        };
+        let mark = match record.mark {
+            None => api::Mark::Unspecified,
+            Some(Mark::Genuine) => api::Mark::Genuine,
+            Some(Mark::Fraud) => api::Mark::Fraud,
         };
         Self {
             decision_id: record.id,
@@ -118,25 +127,16 @@ impl From<DecisionRecord> for api::Decision {
             bundle_version: record.bundle.0,
             pool_version: record.pool_version,
             decide_time: Some(record.decided_at.into()),
+            mark: mark.into(),
         }
     }
 }
 
-impl From<SpeakerRecord> for api::Speaker {
-    fn from(record: SpeakerRecord) -> Self {
-        Self {
-            speaker_id: record.id.as_str().into(),
-            speech_seconds: seconds(record.speech),
-            enroll_time: Some(record.enrolled_at.into()),
-        }
-    }
+/// An id that may be left empty.
+pub fn optional<T: FromStr<Err: Display>>(field: &'static str, text: &str) -> Result<Option<T>, ServerError> {
+    (!text.is_empty()).then(|| text.parse()).transpose().map_err(invalid(field))
 }
 
-pub fn page_size(asked: u32) -> u32 {
-    if asked == 0 { LARGEST_PAGE } else { asked.min(LARGEST_PAGE) }
-}
-
-/// A full page may have more behind it, which starts after its last key.
-pub fn next_page_token<T>(page: &[T], size: u32, key: impl Fn(&T) -> &String) -> String {
-    page.get(size as usize - 1).map(key).cloned().unwrap_or_default()
+pub fn time(field: &'static str, time: Option<prost_types::Timestamp>) -> Result<Option<SystemTime>, ServerError> {
+    time.map(SystemTime::try_from).transpose().map_err(invalid(field))
 }

@@ -8,7 +8,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::audio::AudioError;
 use crate::bundle::BundleError;
-use crate::store::StoreError;
+use crate::store::{Refusal, StoreError};
 use crate::training::EnrolmentError;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,8 +17,10 @@ pub enum ServerError {
     Invalid { field: &'static str, problem: String },
     #[error("the stream ended without a commit message, so nothing was stored")]
     NotCommitted,
-    #[error("there is no such speaker")]
-    NoSuchSpeaker,
+    #[error("{0}")]
+    Job(String),
+    #[error("cannot use {} as the corpus root: {cause}", path.display())]
+    CorpusRoot { path: std::path::PathBuf, cause: std::io::Error },
     #[error("the client has gone")]
     ClientGone,
     #[error(transparent)]
@@ -46,6 +48,27 @@ pub fn invalid<P: Display>(field: &'static str) -> impl Fn(P) -> ServerError {
     move |problem| ServerError::Invalid { field, problem: problem.to_string() }
 }
 
+impl From<Refusal> for ServerError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Store(refusal.into())
+    }
+}
+
+fn code_of(refusal: Refusal) -> Code {
+    use Refusal as R;
+    match refusal {
+        R::NoSuchSpeaker | R::NoSuchDecision | R::NoSuchBundle | R::NoSuchJob => Code::NotFound,
+        R::AlreadyEnrolled => Code::AlreadyExists,
+        R::ChangedMeanwhile => Code::Aborted,
+        _ => Code::FailedPrecondition,
+    }
+}
+
+/// With a name for the cause that programs can rely on.
+fn with_reason(code: Code, reason: &str, error: &ServerError) -> Status {
+    Status::with_error_details(code, error.to_string(), ErrorDetails::with_error_info(reason, "voicegate", []))
+}
+
 impl From<ServerError> for Status {
     fn from(error: ServerError) -> Self {
         use ServerError as E;
@@ -55,15 +78,15 @@ impl From<ServerError> for Status {
                 let details = ErrorDetails::with_bad_request_violation(*field, problem);
                 return Self::with_error_details(Code::InvalidArgument, error.to_string(), details);
             }
+            E::Enrolment(cause) => return with_reason(Code::InvalidArgument, cause.into(), &error),
+            E::Store(StoreError::Refused(refusal)) => return with_reason(code_of(*refusal), refusal.into(), &error),
             E::Audio(AudioError::OverLimit(_)) | E::Bundle(BundleError::TooLarge) => Code::OutOfRange,
-            E::Audio(_) | E::Bundle(_) | E::Enrolment(_) => Code::InvalidArgument,
+            E::Audio(_) | E::Bundle(_) => Code::InvalidArgument,
             E::NotCommitted => Code::Aborted,
-            E::NoSuchSpeaker => Code::NotFound,
             E::ClientGone => Code::Cancelled,
-            E::Store(StoreError::AlreadyEnrolled) => Code::AlreadyExists,
             E::Store(StoreError::Damaged(_)) => Code::DataLoss,
             E::Store(_) => Code::Unavailable,
-            E::Task(_) | E::Bind { .. } | E::Exposed(_) => Code::Internal,
+            E::Task(_) | E::Job(_) | E::CorpusRoot { .. } | E::Bind { .. } | E::Exposed(_) => Code::Internal,
         };
         if matches!(code, Code::DataLoss | Code::Unavailable | Code::Internal) {
             tracing::error!(%error, "request failed");

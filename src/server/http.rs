@@ -8,15 +8,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
-use crate::store::Store;
+use super::readiness::Readiness;
 
-pub async fn serve(listener: TcpListener, metrics: PrometheusHandle, store: Arc<Store>, draining: CancellationToken) {
-    let ready = async move || match store.pool_version().await {
-        _ if draining.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
-        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
-        Ok(_) => (StatusCode::OK, "ready\n"),
+pub async fn serve(listener: TcpListener, metrics: PrometheusHandle, readiness: Arc<Readiness>) {
+    let ready = async move || match readiness.problem() {
+        Some(problem) => (StatusCode::SERVICE_UNAVAILABLE, format!("{problem}\n")),
+        None => (StatusCode::OK, "ready\n".into()),
     };
     let routes = Router::new()
         .route("/metrics", get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())))

@@ -1,27 +1,33 @@
 //! The daemon: gRPC services, HTTP probes and metrics, and bundle reloading.
 
 pub mod api;
+mod config;
 mod convert;
 mod error;
 mod http;
+mod loaded;
 mod models;
+mod paging;
+mod readiness;
 mod session;
 mod telemetry;
 mod trainer;
 mod verifier;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use api::trainer_server::TrainerServer;
 use api::verifier_server::VerifierServer;
+pub use config::{Config, DAY, Role, USUAL_AUDIT_DAYS, USUAL_EXPIRY_DAYS};
 pub use error::ServerError;
 use models::Models;
+use readiness::Readiness;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tonic::server::NamedService;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
@@ -37,42 +43,18 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 /// After calls have been cut off, how long their last messages get to leave.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Verifier,
-    Trainer,
-}
-
-#[derive(Debug, Clone)]
-pub struct Config {
-    pub data: PathBuf,
-    pub listen: SocketAddr,
-    pub http: Option<SocketAddr>,
-    /// Both, where it is `None`.
-    pub role: Option<Role>,
-    /// How long calls in flight get to finish at shutdown.
-    pub drain: Duration,
-}
-
-impl Config {
-    /// Both roles, on a free loopback port, with no HTTP and no wait at shutdown.
-    pub fn local(data: PathBuf) -> Self {
-        Self { data, listen: ([127, 0, 0, 1], 0).into(), http: None, role: None, drain: Duration::ZERO }
-    }
-}
-
 /// A running daemon. Dropping it stops it at once.
 pub struct Daemon {
     pub address: SocketAddr,
     pub http_address: Option<SocketAddr>,
     store: Arc<Store>,
-    health: tonic_health::server::HealthReporter,
+    readiness: Arc<Readiness>,
     drain: Duration,
-    /// No new calls are taken.
-    draining: CancellationToken,
     /// Calls in flight are ended.
     cut_off: CancellationToken,
     grpc: JoinSet<Result<(), tonic::transport::Error>>,
+    /// Ends by itself when the daemon drains.
+    jobs: JoinSet<()>,
     background: JoinSet<()>,
 }
 
@@ -87,22 +69,29 @@ impl Daemon {
             return Err(ServerError::Exposed(config.listen));
         }
         let metrics = telemetry::install();
-        let store = Arc::new(Store::open(&config.data).await?);
+        let store = Arc::new(Store::open(&config.store, config.expiry).await?);
         let models = Arc::new(Models::load(Arc::clone(&store)).await?);
-        let (draining, cut_off) = (CancellationToken::new(), CancellationToken::new());
-
+        let (verifies, trains) = (config.role != Some(Role::Trainer), config.role != Some(Role::Verifier));
+        let services = [
+            verifies.then_some(VerifierServer::<verifier::Service>::NAME),
+            trains.then_some(TrainerServer::<trainer::Service>::NAME),
+        ];
         let (health, health_service) = tonic_health::server::health_reporter();
-        let mut routes = Routes::new(health_service);
-        if config.role != Some(Role::Trainer) {
-            let service =
-                verifier::Service { store: Arc::clone(&store), models: Arc::clone(&models), cut_off: cut_off.clone() };
-            routes = routes.add_service(VerifierServer::new(service));
-            health.set_serving::<VerifierServer<verifier::Service>>().await;
+        let readiness = Arc::new(Readiness::new(health, services.into_iter().flatten().collect()).await);
+
+        let (mut routes, mut trainer, cut_off) = (Routes::new(health_service), None, CancellationToken::new());
+        if verifies {
+            routes = routes.add_service(VerifierServer::new(verifier::Service {
+                store: Arc::clone(&store),
+                models: Arc::clone(&models),
+                readiness: Arc::clone(&readiness),
+                cut_off: cut_off.clone(),
+            }));
         }
-        if config.role != Some(Role::Verifier) {
-            let service = trainer::Service { store: Arc::clone(&store), models: Arc::clone(&models) };
-            routes = routes.add_service(TrainerServer::new(service));
-            health.set_serving::<TrainerServer<trainer::Service>>().await;
+        if trains {
+            let service = Arc::new(trainer::Service::new(Arc::clone(&store), Arc::clone(&models), config.clone())?);
+            routes = routes.add_service(TrainerServer::from_arc(Arc::clone(&service)));
+            trainer = Some(service);
         }
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -114,24 +103,32 @@ impl Daemon {
             .add_service(reflection().build_v1alpha().expect("the descriptors are valid"));
 
         let (listener, address) = bind(config.listen).await?;
-        let (mut grpc, mut background, mut http_address) = (JoinSet::new(), JoinSet::new(), None);
+        let (mut grpc, mut jobs, mut background, mut http_address) =
+            (JoinSet::new(), JoinSet::new(), JoinSet::new(), None);
         if let Some(wanted) = config.http {
             let (listener, address) = bind(wanted).await?;
-            background.spawn(http::serve(listener, metrics.clone(), Arc::clone(&store), draining.clone()));
+            background.spawn(http::serve(listener, metrics.clone(), Arc::clone(&readiness)));
             http_address = Some(address);
         }
         background.spawn(telemetry::keep_up(metrics));
         background.spawn(async move { models.follow_store().await });
+        let (watcher, watched) = (Arc::clone(&readiness), Arc::clone(&store));
+        background.spawn(async move { watcher.watch(&watched).await });
+        if let Some(trainer) = trainer {
+            let (runner, sweeper, stop) = (Arc::clone(&trainer), Arc::clone(&trainer), readiness.draining.clone());
+            jobs.spawn(async move { runner.run_jobs(stop).await });
+            background.spawn(async move { sweeper.sweep().await });
+            background.spawn(async move { trainer.keep_voiceprints_current().await });
+        }
         let mut server = Server::builder()
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .initial_stream_window_size(STREAM_WINDOW_BYTES)
             .max_concurrent_streams(MOST_STREAMS_PER_CONNECTION)
             .http2_keepalive_interval(Some(KEEPALIVE));
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-        grpc.spawn(
-            server.add_routes(routes).serve_with_incoming_shutdown(incoming, draining.clone().cancelled_owned()),
-        );
-        Ok(Self { address, http_address, store, health, drain: config.drain, draining, cut_off, grpc, background })
+        let draining = readiness.draining.clone().cancelled_owned();
+        grpc.spawn(server.add_routes(routes).serve_with_incoming_shutdown(incoming, draining));
+        Ok(Self { address, http_address, store, readiness, drain: config.drain, cut_off, grpc, jobs, background })
     }
 
     pub fn url(&self) -> String {
@@ -140,13 +137,13 @@ impl Daemon {
 
     /// Takes no new calls, lets the others finish for a while, and ends the rest as inconclusive.
     pub async fn stop(mut self) {
-        self.health.set_service_status("", tonic_health::ServingStatus::NotServing).await;
-        self.draining.cancel();
+        self.readiness.drain().await;
         // tonic would wait for ever on an open stream or a silent socket.
         if tokio::time::timeout(self.drain, self.grpc.join_next()).await.is_err() {
             self.cut_off.cancel();
             let _ = tokio::time::timeout(FAREWELL, self.grpc.join_next()).await;
         }
+        self.jobs.join_next().await;
         self.background.shutdown().await;
         self.store.close().await;
     }

@@ -1,18 +1,15 @@
 //! Drives one [`Call`] for any transport: finds its claim, scores off the runtime, and records its decision.
 
 use std::sync::Arc;
-use std::time::SystemTime;
-
-use uuid::Uuid;
 
 use super::error::{ServerError, invalid};
-use super::models::Loaded;
+use super::loaded::Loaded;
 use super::{compute, telemetry};
 use crate::bundle::BundleVersion;
 use crate::call::{Call, CallSettings, Decision, Event, Score};
 use crate::decision::Reason;
 use crate::ids::{CallId, SpeakerId};
-use crate::store::{DecisionRecord, Store};
+use crate::store::{DecisionRecord, Enrolled, Store, StoreError};
 
 pub enum SessionEvent {
     Score(Score),
@@ -24,6 +21,7 @@ pub struct Session {
     loaded: Arc<Loaded>,
     id: CallId,
     speaker: Option<SpeakerId>,
+    claimed: Option<Enrolled>,
     pool_version: u64,
     /// Away while it is being computed on.
     call: Option<Box<Call>>,
@@ -33,7 +31,16 @@ pub struct Session {
 impl Session {
     pub fn new(store: Arc<Store>, loaded: Arc<Loaded>, id: CallId, settings: CallSettings) -> Self {
         let call = Some(Box::new(Call::new(Arc::clone(&loaded.bundle), settings)));
-        Self { store, loaded, id, speaker: None, pool_version: 0, call, _active: telemetry::ActiveCall::begin() }
+        Self {
+            store,
+            loaded,
+            id,
+            speaker: None,
+            claimed: None,
+            pool_version: 0,
+            call,
+            _active: telemetry::ActiveCall::begin(),
+        }
     }
 
     pub fn bundle_version(&self) -> &BundleVersion {
@@ -59,9 +66,23 @@ impl Session {
         if self.speaker.replace(speaker.clone()).is_some() {
             return Err(invalid("claim")("the call has already claimed a speaker"));
         }
-        let (claim, pool_version) = self.loaded.claim(speaker).await?;
+        let (claimed, pool_version) = self.loaded.claim(&speaker).await?;
         self.pool_version = pool_version;
-        self.with_call(|call| call.handle_claim(claim.ok_or(Reason::NotEnrolled))).await
+        let claim = claimed.map(|(claim, enrolled)| {
+            self.claimed = Some(enrolled);
+            claim
+        });
+        self.with_call(|call| call.handle_claim(claim)).await
+    }
+
+    /// A call that has begun ends with a decision, even if the store has since gone down.
+    pub async fn claim_late(&mut self, speaker: SpeakerId) -> Result<(), ServerError> {
+        match self.claim(speaker).await {
+            Err(ServerError::Store(StoreError::Database(_) | StoreError::Silent)) => {
+                self.with_call(|call| call.handle_claim(Err(Reason::StoreUnavailable))).await
+            }
+            claimed => claimed,
+        }
     }
 
     /// The next event that is ready to send.
@@ -74,16 +95,10 @@ impl Session {
 
     /// An accept that cannot be recorded is withdrawn.
     async fn record(&self, decision: Decision) -> DecisionRecord {
-        let mut record = DecisionRecord {
-            id: Uuid::now_v7().to_string(),
-            call: self.id.clone(),
-            speaker: self.speaker.clone(),
-            decided_at: SystemTime::now(),
-            decision,
-            bundle: self.bundle_version().clone(),
-            pool_version: self.pool_version,
-        };
-        if let Err(error) = self.store.record_decision(&record).await {
+        let (about, models) =
+            ((self.id.clone(), self.speaker.clone()), (self.bundle_version().clone(), self.pool_version));
+        let mut record = DecisionRecord::new(about, decision, models);
+        if let Err(error) = self.store.record_decision(&mut record, self.claimed.as_ref()).await {
             tracing::error!(%error, "cannot record a decision");
             if decision.reason == Reason::Match {
                 record.decision.reason = Reason::NotRecorded;

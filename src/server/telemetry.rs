@@ -19,6 +19,10 @@ const DECISION_RATIO: &str = "voicegate_decision_log_likelihood_ratio";
 const ENROLMENTS: &str = "voicegate_enrolments_total";
 const BUNDLE_LOADS: &str = "voicegate_bundle_loads_total";
 const BUNDLE_ACTIVE: &str = "voicegate_bundle_active";
+const REBUILDS: &str = "voicegate_voiceprints_rebuilt_total";
+const EXPIRIES: &str = "voicegate_speakers_expired_total";
+const JOBS: &str = "voicegate_jobs_total";
+const STORE_UP: &str = "voicegate_store_up";
 
 const UPKEEP: Duration = Duration::from_secs(5);
 
@@ -42,6 +46,10 @@ pub fn install() -> PrometheusHandle {
         describe_counter!(ENROLMENTS, "Enrolments, by result.");
         describe_counter!(BUNDLE_LOADS, "Bundles read for use, by result.");
         describe_gauge!(BUNDLE_ACTIVE, "1 for the bundle that new calls use.");
+        describe_counter!(REBUILDS, "Voiceprints rebuilt from kept speech.");
+        describe_counter!(EXPIRIES, "Speakers erased for lack of use.");
+        describe_counter!(JOBS, "Jobs that this trainer saw to their end, by result.");
+        describe_gauge!(STORE_UP, "1 while the store answers.");
         gauge!(CALLS_ACTIVE).set(0);
         handle
     });
@@ -92,6 +100,24 @@ pub fn enrolment_ended(is_stored: bool) {
     let result = if is_stored { "stored" } else { "refused" };
     counter!(ENROLMENTS, "result" => result).increment(1);
     tracing::info!(result, "enrolment ended");
+}
+
+pub fn voiceprint_rebuilt() {
+    counter!(REBUILDS).increment(1);
+}
+
+pub fn speakers_expired(count: u64) {
+    counter!(EXPIRIES).increment(count);
+}
+
+pub fn job_ended(job: &str, has_succeeded: bool) {
+    let result = if has_succeeded { "succeeded" } else { "failed" };
+    counter!(JOBS, "result" => result).increment(1);
+    tracing::info!(job, result, "job ended");
+}
+
+pub fn store_is_up(is_up: bool) {
+    gauge!(STORE_UP).set(u8::from(is_up));
 }
 
 pub fn bundle_loaded(version: &BundleVersion, previous: Option<&BundleVersion>) {

@@ -14,12 +14,14 @@ use super::api::verify_request::Input;
 use super::api::verify_response::Event;
 use super::error::{ServerError, invalid};
 use super::models::Models;
+use super::paging::Page;
+use super::readiness::Readiness;
 use super::session::{Session, SessionEvent};
 use super::{api, convert, telemetry};
 use crate::call::CallSettings;
 use crate::decision::Reason;
 use crate::ids::CallId;
-use crate::store::Store;
+use crate::store::{Action, AuditFilter, Store, StoreError};
 
 /// Events that may wait for a slow reader before its call stops taking audio.
 const OUTBOX_EVENTS: usize = 32;
@@ -34,6 +36,7 @@ type Received = Option<Result<api::VerifyRequest, Status>>;
 pub struct Service {
     pub store: Arc<Store>,
     pub models: Arc<Models>,
+    pub readiness: Arc<Readiness>,
     pub cut_off: CancellationToken,
 }
 
@@ -62,11 +65,14 @@ impl api::verifier_server::Verifier for Service {
         request: Request<api::ListDecisionsRequest>,
     ) -> Result<Response<api::ListDecisionsResponse>, Status> {
         let request = request.into_inner();
-        let (call, size) =
-            (request.call_id.parse().map_err(invalid("call_id"))?, convert::page_size(request.page_size));
-        let records = self.store.decisions(&call, &request.page_token, size).await.map_err(ServerError::from)?;
-        let decisions: Vec<api::Decision> = records.into_iter().map(Into::into).collect();
-        let next_page_token = convert::next_page_token(&decisions, size, |decision| &decision.decision_id);
+        let call = Some(request.call_id.parse().map_err(invalid("call_id"))?);
+        let (filter, page) = (
+            AuditFilter { call, action: Some(Action::Decision), ..Default::default() },
+            Page::new(request.page_size, request.page_token)?,
+        );
+        let events = self.store.audit(&filter, &page.after, page.size).await.map_err(ServerError::from)?;
+        let records = events.into_iter().filter_map(|event| event.decision);
+        let (decisions, next_page_token) = page.fill(records, |decision: &api::Decision| &decision.decision_id);
         Ok(Response::new(api::ListDecisionsResponse { decisions, next_page_token }))
     }
 }
@@ -97,7 +103,7 @@ impl Service {
             match input? {
                 Some(Input::Audio(bytes)) => session.with_call(move |call| call.handle_audio(&bytes)).await??,
                 Some(Input::Claim(claim)) => {
-                    session.claim(claim.speaker_id.parse().map_err(invalid("claim.speaker_id"))?).await?
+                    session.claim_late(claim.speaker_id.parse().map_err(invalid("claim.speaker_id"))?).await?
                 }
                 Some(Input::Pause(_)) => session.with_call(|call| call.set_paused(true)).await?,
                 Some(Input::Resume(_)) => session.with_call(|call| call.set_paused(false)).await?,
@@ -115,14 +121,16 @@ impl Service {
     async fn start(&self, start: &api::Start, outbox: &Outbox) -> Result<Session, ServerError> {
         let call_id = if start.call_id.is_empty() { Uuid::now_v7().to_string() } else { start.call_id.clone() };
         let id: CallId = call_id.parse().map_err(invalid("start.call_id"))?;
-        let speaker = (!start.speaker_id.is_empty()).then(|| start.speaker_id.parse());
-        let speaker = speaker.transpose().map_err(invalid("start.speaker_id"))?;
+        let speaker = convert::optional("start.speaker_id", &start.speaker_id)?;
         let (format, policy) = (convert::audio_format("start.format", start.format)?, convert::policy(start.policy)?);
 
         let settings = CallSettings { format, policy, continuous: start.continuous };
         let mut session = Session::new(Arc::clone(&self.store), self.models.active(), id, settings);
-        if let Some(speaker) = speaker {
-            session.claim(speaker).await?;
+        match speaker {
+            _ if !self.readiness.is_store_up() => return Err(StoreError::Silent.into()),
+            Some(speaker) => session.claim(speaker).await?,
+            // Another verifier may still reach the store, so the caller is told before they speak.
+            None => _ = self.store.pool_version().await?,
         }
         let bundle_version = session.bundle_version().to_string();
         send(outbox, Event::Started(api::Started { call_id, bundle_version, policy: Some(policy.into()) })).await?;

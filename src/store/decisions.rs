@@ -1,19 +1,29 @@
-//! The record of decisions. It holds no audio.
+//! Decisions in the audit log, and what operators later find out about them.
 
 use std::time::{Duration, SystemTime};
 
-use sqlx::Row;
-use sqlx::sqlite::SqliteRow;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Connection, Row};
 
-use super::{Store, StoreError, from_micros, to_micros};
+use super::audit::{Action, Period, bind_event, entry, stamp};
+use super::columns::{Columns, now};
+use super::database::promptly;
+use super::{Enrolled, Refusal, SpeakerState, Store, StoreError};
 use crate::bundle::BundleVersion;
 use crate::call::Decision;
-use crate::decision::Scores;
+use crate::decision::{Reason, Scores};
 use crate::ids::{CallId, SpeakerId};
+
+/// Who the caller proved to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Genuine,
+    Fraud,
+}
 
 #[derive(Debug, Clone)]
 pub struct DecisionRecord {
-    /// A version 7 UUID, so that ids sort by time.
     pub id: String,
     pub call: CallId,
     pub speaker: Option<SpeakerId>,
@@ -21,58 +31,126 @@ pub struct DecisionRecord {
     pub decision: Decision,
     pub bundle: BundleVersion,
     pub pool_version: u64,
+    pub mark: Option<Mark>,
+}
+
+impl DecisionRecord {
+    pub fn new(
+        (call, speaker): (CallId, Option<SpeakerId>),
+        decision: Decision,
+        (bundle, pool_version): (BundleVersion, u64),
+    ) -> Self {
+        let (id, decided_at) = stamp();
+        Self { id, call, speaker, decided_at, decision, bundle, pool_version, mark: None }
+    }
+}
+
+pub struct MarkedCount {
+    pub bundle: BundleVersion,
+    pub mark: Mark,
+    pub reason: Reason,
+    pub decisions: u64,
 }
 
 impl Store {
-    pub async fn record_decision(&self, record: &DecisionRecord) -> Result<(), StoreError> {
-        let Decision { reason, scores, threshold, speech, audio } = record.decision;
-        sqlx::query("INSERT INTO decisions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)")
-            .bind(&record.id)
-            .bind(record.call.as_str())
-            .bind(record.speaker.as_ref().map(SpeakerId::as_str))
-            .bind(to_micros(record.decided_at))
-            .bind(reason.name())
-            .bind(scores.wgc)
-            .bind(scores.wac)
-            .bind(scores.log_likelihood_ratio)
-            .bind(threshold)
-            .bind(speech.as_micros() as i64)
-            .bind(audio.as_micros() as i64)
-            .bind(&record.bundle.0)
-            .bind(record.pool_version as i64)
-            .execute(&self.writer)
-            .await?;
-        Ok(())
+    /// An accept is withdrawn where the `claimed` speaker was locked, erased or replaced during the call.
+    pub async fn record_decision(
+        &self,
+        record: &mut DecisionRecord,
+        claimed: Option<&Enrolled>,
+    ) -> Result<(), StoreError> {
+        promptly(async {
+            let mut connection = self.database.writer().await?;
+            let Some(claimed) = claimed.filter(|_| record.decision.reason == Reason::Match) else {
+                return insert(&mut connection, record).await;
+            };
+            let mut transaction = connection.begin().await?;
+            let used = "UPDATE speakers SET used_at = $1 WHERE id = $2 AND enrolled_at = $3 AND locked_at IS NULL";
+            let used = sqlx::query(used).bind(now()).bind(claimed.speaker.as_str()).bind(claimed.enrolled_at);
+            if used.execute(&mut *transaction).await?.rows_affected() == 0 {
+                let state = self.speaker_in(&mut transaction, &claimed.speaker).await?.map(|record| record.state);
+                record.decision.reason = SpeakerState::bar(state).unwrap_or(Reason::NotEnrolled);
+            }
+            insert(&mut transaction, record).await?;
+            Ok(transaction.commit().await?)
+        })
+        .await
     }
 
-    /// Up to `most` of a call's decisions whose ids come after `after`, oldest first.
-    pub async fn decisions(&self, call: &CallId, after: &str, most: u32) -> Result<Vec<DecisionRecord>, StoreError> {
-        let query = sqlx::query("SELECT * FROM decisions WHERE call_id = $1 AND id > $2 ORDER BY id LIMIT $3");
-        let rows = query.bind(call.as_str()).bind(after).bind(most).fetch_all(&self.readers).await?;
-        rows.iter().map(|row| record(call, row)).collect()
+    /// `None` takes a mark off.
+    pub async fn mark_decision(&self, id: &str, mark: Option<Mark>) -> Result<DecisionRecord, StoreError> {
+        let (mut transaction, mark) = (self.database.change().await?, mark.map(<&str>::from));
+        let update = sqlx::query("UPDATE audit SET mark = $1 WHERE id = $2 AND reason IS NOT NULL RETURNING *");
+        let row = update.bind(mark).bind(id).fetch_optional(&mut *transaction).await?;
+        let record = decision_record(&row.ok_or(Refusal::NoSuchDecision)?)?;
+        let detail = format!("{id}: {}", mark.unwrap_or("unmarked"));
+        entry(Action::Mark, (record.speaker.as_ref(), Some(&record.call)), &detail).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(record)
+    }
+
+    /// In order of bundle.
+    pub async fn count_marked(&self, period: Period) -> Result<Vec<MarkedCount>, StoreError> {
+        let [since, until] = period.ids();
+        let query = sqlx::query(
+            "SELECT bundle, mark, reason, COUNT(*) AS decisions FROM audit
+             WHERE mark IS NOT NULL AND id > $1 AND id < $2 GROUP BY bundle, mark, reason ORDER BY bundle",
+        );
+        let rows = query.bind(since).bind(until).fetch_all(&mut *self.database.reader().await?).await?;
+        let count = |row: &AnyRow| {
+            Ok(MarkedCount {
+                bundle: BundleVersion(row.try_get("bundle")?),
+                mark: row.parsed("mark")?,
+                reason: row.parsed("reason")?,
+                decisions: row.try_get::<i64, _>("decisions")? as u64,
+            })
+        };
+        rows.iter().map(count).collect()
     }
 }
 
-fn record(call: &CallId, row: &SqliteRow) -> Result<DecisionRecord, StoreError> {
-    let damaged = || StoreError::Damaged("decision");
-    let speaker: Option<&str> = row.try_get("speaker")?;
+async fn insert(connection: &mut AnyConnection, record: &DecisionRecord) -> Result<(), StoreError> {
+    let Decision { reason, scores, threshold, speech, audio } = record.decision;
+    let query = sqlx::query(
+        "INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, NULL)",
+    );
+    let about = (record.speaker.as_ref(), Some(&record.call));
+    bind_event(query, (&record.id, record.decided_at), Action::Decision, about, "")
+        .bind(reason.name())
+        .bind(f64::from(scores.wgc))
+        .bind(f64::from(scores.wac))
+        .bind(f64::from(scores.log_likelihood_ratio))
+        .bind(f64::from(threshold))
+        .bind(speech.as_micros() as i64)
+        .bind(audio.as_micros() as i64)
+        .bind(&record.bundle.0)
+        .bind(record.pool_version as i64)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+pub(super) fn decision_record(row: &AnyRow) -> Result<DecisionRecord, StoreError> {
+    let score = |column| row.try_get::<f64, _>(column).map(|score| score as f32);
+    let count = |column| row.try_get::<i64, _>(column).map(|count| count as u64);
     Ok(DecisionRecord {
         id: row.try_get("id")?,
-        call: call.clone(),
-        speaker: speaker.map(str::parse).transpose().map_err(|_| damaged())?,
-        decided_at: from_micros(row.try_get("decided_at")?),
+        call: row.parsed("call_id")?,
+        speaker: row.optional("speaker")?,
+        decided_at: row.time("made_at")?,
         decision: Decision {
-            reason: row.try_get::<&str, _>("reason")?.parse().map_err(|_| damaged())?,
+            reason: row.parsed("reason")?,
             scores: Scores {
-                wgc: row.try_get("wgc")?,
-                wac: row.try_get("wac")?,
-                log_likelihood_ratio: row.try_get("log_likelihood_ratio")?,
+                wgc: score("wgc")?,
+                wac: score("wac")?,
+                log_likelihood_ratio: score("log_likelihood_ratio")?,
             },
-            threshold: row.try_get("threshold")?,
-            speech: Duration::from_micros(row.try_get("speech_micros")?),
-            audio: Duration::from_micros(row.try_get("audio_micros")?),
+            threshold: score("threshold")?,
+            speech: Duration::from_micros(count("speech_micros")?),
+            audio: Duration::from_micros(count("audio_micros")?),
         },
         bundle: BundleVersion(row.try_get("bundle")?),
-        pool_version: row.try_get("pool_version")?,
+        pool_version: count("pool_version")?,
+        mark: row.optional("mark")?,
     })
 }

@@ -1,183 +1,143 @@
-//! Speakers, their kept speech and voiceprints, and the pool of own cohort speakers.
+//! Who is enrolled, and how they stand.
 
 use std::time::{Duration, SystemTime};
 
-use sqlx::SqliteConnection;
-use uuid::Uuid;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row};
 
-use super::key::Purpose;
-use super::{Store, StoreError, from_micros, to_micros};
-use crate::bundle::{BundleVersion, Voiceprint};
-use crate::call::MOST_OWN_SPEAKERS;
-use crate::features::{KeptSpeech, duration_of};
+use super::audit::{Action, log};
+use super::columns::{Columns, ago, micros, now, time};
+use super::database::{Query, promptly};
+use super::erasure::{ErasureCause, last_erasure};
+use super::{Refusal, Store, StoreError};
+use crate::decision::Reason;
+use crate::features::duration_of;
 use crate::ids::SpeakerId;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SpeakerState {
+    Enrolled,
+    Locked,
+    Expired,
+    OptedOut,
+}
+
+impl SpeakerState {
+    /// Why a call that claims a speaker in this state is not scored.
+    pub fn bar(state: Option<Self>) -> Option<Reason> {
+        match state {
+            Some(Self::Enrolled) => None,
+            Some(Self::Locked) => Some(Reason::Locked),
+            Some(Self::Expired) => Some(Reason::Expired),
+            Some(Self::OptedOut) => Some(Reason::OptedOut),
+            None => Some(Reason::NotEnrolled),
+        }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub struct SpeakerRecord {
     pub id: SpeakerId,
+    pub state: SpeakerState,
     pub speech: Duration,
-    pub enrolled_at: SystemTime,
-}
-
-/// One enrolment of a speaker. Replacing the voiceprint makes another.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Enrolled {
-    pub speaker: SpeakerId,
-    enrolment: String,
-}
-
-fn speaker_id(stored: &str) -> Result<SpeakerId, StoreError> {
-    stored.parse().map_err(|_| StoreError::Damaged("speaker id"))
+    pub enrolled_at: Option<SystemTime>,
+    pub consent_at: Option<SystemTime>,
+    /// The last accept, or change of speech.
+    pub used_at: Option<SystemTime>,
+    pub expires_at: Option<SystemTime>,
+    pub locked_at: Option<SystemTime>,
+    pub erased_at: Option<SystemTime>,
 }
 
 impl Store {
-    /// Stores a speaker whole or not at all. The kept speech is the truth; `voiceprint` saves a rebuild.
-    pub async fn enrol(
-        &self,
-        speaker: &SpeakerId,
-        speech: &[KeptSpeech],
-        (bundle, voiceprint): (&BundleVersion, &Voiceprint),
-        replace: bool,
-    ) -> Result<SpeakerRecord, StoreError> {
-        let enrolled = Enrolled { speaker: speaker.clone(), enrolment: Uuid::now_v7().to_string() };
-        let (id, frames, now) = (speaker.as_str(), speech.iter().map(KeptSpeech::frames).sum(), SystemTime::now());
-        let sealed = self.key.seal(Purpose::Speech { speaker: id }, speech);
+    /// From a row of `speakers`. An expiry holds from its moment, before a trainer has erased the row.
+    pub(super) fn speaker_record(&self, row: &AnyRow) -> Result<SpeakerRecord, StoreError> {
+        let (used_at, locked_at) = (row.try_get("used_at")?, row.optional_time("locked_at")?);
+        Ok(SpeakerRecord {
+            id: row.parsed("id")?,
+            state: match locked_at {
+                _ if used_at < ago(self.expiry) => SpeakerState::Expired,
+                Some(_) => SpeakerState::Locked,
+                None => SpeakerState::Enrolled,
+            },
+            speech: duration_of(row.try_get::<i64, _>("speech_frames")? as usize),
+            enrolled_at: row.optional_time("enrolled_at")?,
+            consent_at: row.optional_time("consent_at")?,
+            used_at: Some(time(used_at)),
+            expires_at: time(used_at).checked_add(self.expiry),
+            locked_at,
+            erased_at: None,
+        })
+    }
 
-        let mut transaction = self.write().await?;
-        let was_enrolled = remove(&mut transaction, speaker).await?;
-        if was_enrolled && !replace {
-            return Err(StoreError::AlreadyEnrolled);
+    pub(super) async fn speaker_in(
+        &self,
+        connection: &mut AnyConnection,
+        speaker: &SpeakerId,
+    ) -> Result<Option<SpeakerRecord>, StoreError> {
+        let query = sqlx::query("SELECT * FROM speakers WHERE id = $1").bind(speaker.as_str());
+        if let Some(row) = query.fetch_optional(&mut *connection).await? {
+            return self.speaker_record(&row).map(Some);
         }
-        sqlx::query("INSERT INTO speakers VALUES ($1, $2, $3, $4)")
-            .bind(id)
-            .bind(&enrolled.enrolment)
-            .bind(to_micros(now))
-            .bind(frames as i64)
-            .execute(&mut *transaction)
-            .await?;
-        sqlx::query("INSERT INTO speech VALUES ($1, $2)").bind(id).bind(sealed).execute(&mut *transaction).await?;
-        self.insert_voiceprint(&mut transaction, &enrolled, bundle, voiceprint).await?;
-        fill_pool(&mut transaction).await?;
-        transaction.commit().await?;
-        Ok(SpeakerRecord { id: speaker.clone(), speech: duration_of(frames), enrolled_at: now })
-    }
-
-    /// Returns whether there was such a speaker.
-    pub async fn delete_speaker(&self, speaker: &SpeakerId) -> Result<bool, StoreError> {
-        let mut transaction = self.write().await?;
-        let was_enrolled = remove(&mut transaction, speaker).await?;
-        fill_pool(&mut transaction).await?;
-        transaction.commit().await?;
-        // `secure_delete` has zeroed the pages, but the write-ahead log still holds their old contents.
-        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await?;
-        Ok(was_enrolled)
-    }
-
-    /// Up to `most` speakers whose ids come after `after`.
-    pub async fn speakers(&self, after: &str, most: u32) -> Result<Vec<SpeakerRecord>, StoreError> {
-        let query = "SELECT id, speech_frames, enrolled_at FROM speakers WHERE id > $1 ORDER BY id LIMIT $2";
-        let rows: Vec<(String, i64, i64)> =
-            sqlx::query_as(query).bind(after).bind(most).fetch_all(&self.readers).await?;
-        let record = |(id, frames, at): (String, i64, i64)| {
-            Ok(SpeakerRecord {
-                id: speaker_id(&id)?,
-                speech: duration_of(frames as usize),
-                enrolled_at: from_micros(at),
-            })
+        let Some(erasure) = last_erasure(connection, speaker).await? else { return Ok(None) };
+        let state = match erasure.cause {
+            ErasureCause::OptedOut => SpeakerState::OptedOut,
+            ErasureCause::Expired => SpeakerState::Expired,
+            ErasureCause::Deleted | ErasureCause::Replaced => return Ok(None),
         };
-        rows.into_iter().map(record).collect()
+        Ok(Some(SpeakerRecord {
+            id: erasure.speaker,
+            state,
+            speech: Duration::ZERO,
+            enrolled_at: None,
+            consent_at: None,
+            used_at: None,
+            expires_at: None,
+            locked_at: None,
+            erased_at: Some(erasure.erased_at),
+        }))
     }
 
-    /// An enrolled speaker's voiceprint for `bundle`, which is `None` until it has been built.
-    pub async fn voiceprint(
+    /// `None` for someone who never enrolled, or was deleted.
+    pub async fn speaker(&self, speaker: &SpeakerId) -> Result<Option<SpeakerRecord>, StoreError> {
+        promptly(async { self.speaker_in(&mut *self.database.reader().await?, speaker).await }).await
+    }
+
+    /// Up to `most` speakers with a voiceprint whose ids come after `after`.
+    pub async fn speakers(&self, after: &str, most: u32) -> Result<Vec<SpeakerRecord>, StoreError> {
+        let query = sqlx::query("SELECT * FROM speakers WHERE id > $1 ORDER BY id LIMIT $2");
+        let rows = self.database.all(query.bind(after).bind(i64::from(most))).await?;
+        rows.iter().map(|row| self.speaker_record(row)).collect()
+    }
+
+    pub async fn set_locked(&self, speaker: &SpeakerId, is_locked: bool) -> Result<SpeakerRecord, StoreError> {
+        let update = sqlx::query("UPDATE speakers SET locked_at = $1 WHERE id = $2").bind(is_locked.then(now));
+        self.update_speaker(speaker, update, if is_locked { Action::Lock } else { Action::Unlock }, "").await
+    }
+
+    pub async fn record_consent(&self, speaker: &SpeakerId, at: SystemTime) -> Result<SpeakerRecord, StoreError> {
+        let update = sqlx::query("UPDATE speakers SET consent_at = $1 WHERE id = $2").bind(micros(at));
+        self.update_speaker(speaker, update, Action::Consent, &prost_types::Timestamp::from(at).to_string()).await
+    }
+
+    /// `update` takes the speaker's id as its last parameter.
+    async fn update_speaker(
         &self,
         speaker: &SpeakerId,
-        bundle: &BundleVersion,
-    ) -> Result<Option<(Enrolled, Option<Voiceprint>)>, StoreError> {
-        let query = "SELECT enrolment, sealed FROM speakers
-                     LEFT JOIN voiceprints ON speaker = id AND bundle = $2 WHERE id = $1";
-        let row: Option<(String, Option<Vec<u8>>)> =
-            sqlx::query_as(query).bind(speaker.as_str()).bind(&bundle.0).fetch_optional(&self.readers).await?;
-        let Some((enrolment, sealed)) = row else { return Ok(None) };
-        let purpose = Purpose::Voiceprint { speaker: speaker.as_str(), bundle: &bundle.0 };
-        // A damaged voiceprint is as good as none, since the kept speech can make another.
-        let voiceprint = sealed.and_then(|sealed| self.key.open(purpose, &sealed).ok());
-        Ok(Some((Enrolled { speaker: speaker.clone(), enrolment }, voiceprint)))
+        update: Query<'_>,
+        action: Action,
+        detail: &str,
+    ) -> Result<SpeakerRecord, StoreError> {
+        let mut transaction = self.database.change().await?;
+        let is_updated = update.bind(speaker.as_str()).execute(&mut *transaction).await?.rows_affected() > 0;
+        let record = self.speaker_in(&mut transaction, speaker).await?.ok_or(Refusal::NoSuchSpeaker)?;
+        if !is_updated {
+            return Err(
+                if record.state == SpeakerState::OptedOut { Refusal::OptedOut } else { Refusal::Expired }.into()
+            );
+        }
+        log(&mut transaction, action, Some(speaker), detail).await?;
+        transaction.commit().await?;
+        Ok(record)
     }
-
-    pub async fn kept_speech(&self, speaker: &SpeakerId) -> Result<Option<(Enrolled, Vec<KeptSpeech>)>, StoreError> {
-        let query = "SELECT enrolment, sealed FROM speakers JOIN speech ON speaker = id WHERE id = $1";
-        let row: Option<(String, Vec<u8>)> =
-            sqlx::query_as(query).bind(speaker.as_str()).fetch_optional(&self.readers).await?;
-        let Some((enrolment, sealed)) = row else { return Ok(None) };
-        let speech = self.key.open(Purpose::Speech { speaker: speaker.as_str() }, &sealed)?;
-        Ok(Some((Enrolled { speaker: speaker.clone(), enrolment }, speech)))
-    }
-
-    /// Keeps a rebuilt voiceprint, unless its speech has been replaced or deleted meanwhile.
-    pub async fn add_voiceprint(
-        &self,
-        enrolled: &Enrolled,
-        bundle: &BundleVersion,
-        voiceprint: &Voiceprint,
-    ) -> Result<(), StoreError> {
-        self.insert_voiceprint(&mut *self.writer.acquire().await?, enrolled, bundle, voiceprint).await
-    }
-
-    async fn insert_voiceprint(
-        &self,
-        connection: &mut SqliteConnection,
-        enrolled: &Enrolled,
-        bundle: &BundleVersion,
-        voiceprint: &Voiceprint,
-    ) -> Result<(), StoreError> {
-        let purpose = Purpose::Voiceprint { speaker: enrolled.speaker.as_str(), bundle: &bundle.0 };
-        sqlx::query(
-            "INSERT INTO voiceprints SELECT id, $2, $3 FROM speakers WHERE enrolment = $1
-             ON CONFLICT (speaker, bundle) DO UPDATE SET sealed = $3",
-        )
-        .bind(&enrolled.enrolment)
-        .bind(&bundle.0)
-        .bind(self.key.seal(purpose, voiceprint))
-        .execute(connection)
-        .await?;
-        Ok(())
-    }
-
-    pub async fn pool_version(&self) -> Result<u64, StoreError> {
-        Ok(sqlx::query_scalar("SELECT pool_version FROM state").fetch_one(&self.readers).await?)
-    }
-
-    pub async fn pool_members(&self) -> Result<Vec<Enrolled>, StoreError> {
-        // CROSS JOIN makes SQLite walk the small table, however many speakers there are.
-        let query = "SELECT id, enrolment FROM pool CROSS JOIN speakers WHERE id = speaker ORDER BY speaker";
-        let rows: Vec<(String, String)> = sqlx::query_as(query).fetch_all(&self.readers).await?;
-        rows.into_iter().map(|(id, enrolment)| Ok(Enrolled { speaker: speaker_id(&id)?, enrolment })).collect()
-    }
-}
-
-async fn remove(connection: &mut SqliteConnection, speaker: &SpeakerId) -> Result<bool, StoreError> {
-    sqlx::query(
-        "UPDATE state SET pool_version = pool_version + 1 WHERE EXISTS (SELECT 1 FROM pool WHERE speaker = $1)",
-    )
-    .bind(speaker.as_str())
-    .execute(&mut *connection)
-    .await?;
-    let deleted = sqlx::query("DELETE FROM speakers WHERE id = $1").bind(speaker.as_str()).execute(connection).await?;
-    Ok(deleted.rows_affected() > 0)
-}
-
-/// Gives any free places in the pool to the speakers who enrolled last.
-async fn fill_pool(connection: &mut SqliteConnection) -> Result<(), StoreError> {
-    let added = sqlx::query(
-        "INSERT INTO pool SELECT id FROM speakers WHERE id NOT IN (SELECT speaker FROM pool)
-         ORDER BY enrolment DESC LIMIT (SELECT MAX(0, $1 - COUNT(*)) FROM pool)",
-    )
-    .bind(MOST_OWN_SPEAKERS as i64)
-    .execute(&mut *connection)
-    .await?;
-    if added.rows_affected() > 0 {
-        sqlx::query("UPDATE state SET pool_version = pool_version + 1").execute(connection).await?;
-    }
-    Ok(())
 }

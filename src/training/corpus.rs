@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 
 use rand::seq::SliceRandom;
 
-use super::{Run, TrainingError};
+use super::{Progress, TrainingError, in_parallel, task_rng};
 use crate::audio::{FileError, SAMPLE_RATE, audio_files, read_samples};
 use crate::decision::COHORT_SIZE;
-use crate::features::speech_mask;
+use crate::features::{KeptSpeech, speech_mask};
 
 pub const SECOND: usize = SAMPLE_RATE as usize;
 pub const USUAL_ENROLMENT: usize = 36 * SECOND;
 /// Shorter recordings are joined to the next.
-pub const SHORTEST_RECORDING: usize = 20 * SECOND;
+const SHORTEST_RECORDING: usize = 20 * SECOND;
 const LONGEST_RECORDING: usize = 120 * SECOND;
+const LONGEST_KEPT_SPEECH: usize = 60 * SECOND;
 const MOST_RECORDINGS: usize = 4;
 /// A speaker with less speech than this in the first recording is passed over.
 const LEAST_SPEECH_FRAMES: usize = 500;
@@ -28,12 +29,19 @@ const FEWEST_SPEAKERS: usize = COHORT_SIZE + 2;
 const FEWEST_REPEAT_SPEAKERS: usize = 8;
 
 pub struct Speaker {
+    pub name: String,
     pub index: usize,
     pub fold: usize,
     pub recordings: Vec<Vec<i16>>,
+    /// Whether there is enough speech to play a customer.
+    pub can_enrol: bool,
 }
 
 impl Speaker {
+    fn new(name: String, recordings: Vec<Vec<i16>>) -> Self {
+        Self { name, index: 0, fold: 0, can_enrol: recordings[0].len() >= SHORTEST_RECORDING, recordings }
+    }
+
     pub fn usual_enrolment(&self) -> &[i16] {
         let first = &self.recordings[0];
         &first[..first.len().min(USUAL_ENROLMENT)]
@@ -45,49 +53,69 @@ impl Speaker {
     }
 }
 
+#[derive(Default)]
 pub struct Corpus {
-    pub speakers: Vec<Speaker>,
+    pub(super) speakers: Vec<Speaker>,
 }
 
 pub fn floats(samples: &[i16]) -> Vec<f32> {
     samples.iter().map(|&sample| f32::from(sample) / 32768.0).collect()
 }
 
+fn integers(samples: Vec<f32>) -> impl Iterator<Item = i16> {
+    samples.into_iter().map(|sample| (sample * 32768.0) as i16)
+}
+
 impl Corpus {
-    pub fn load(folder: &Path, run: &Run) -> Result<Self, TrainingError> {
-        let files = audio_files(folder).map_err(TrainingError::Folder)?;
+    /// With a canonical `root`, nothing outside it is read.
+    pub fn read(folder: &Path, root: Option<&Path>, seed: u64, progress: &dyn Progress) -> Result<Self, TrainingError> {
+        let files = audio_files(folder, root).map_err(TrainingError::Folder)?;
         let depth = folder.components().count();
         let mut folders: Vec<&[PathBuf]> = runs_sharing(&files, depth + 1).collect();
         folders.retain(|files| files[0].components().count() > depth + 1);
-        folders.shuffle(&mut run.rng("sampling", 0));
+        folders.shuffle(&mut task_rng(seed, "sampling", 0));
 
-        let mut corpus = Self { speakers: Vec::new() };
-        run.progress.begin("reading the corpus", folders.len());
+        let mut corpus = Self::default();
+        progress.begin("reading the corpus", folders.len());
         for batch in folders.chunks(SPEAKERS_PER_BATCH) {
             if corpus.samples() >= MOST_SAMPLES {
                 break;
             }
-            let read: Vec<_> = run.in_parallel(batch, |_, files| read_speaker(files, depth + 2));
-            for recordings in read {
-                corpus.speakers.extend(recordings?.map(|recordings| Speaker { index: 0, fold: 0, recordings }));
+            let read: Vec<_> = in_parallel(progress, batch, |_, files| read_speaker(files, depth + 2));
+            for (files, recordings) in batch.iter().zip(read) {
+                let name = files[0].iter().nth(depth).unwrap_or_default().to_string_lossy();
+                corpus.speakers.extend(recordings?.map(|recordings| Speaker::new(name.into(), recordings)));
             }
         }
-        // Speakers who can make genuine trials go first, so that the folds share them evenly.
-        corpus.speakers.sort_by_key(|speaker| !speaker.repeats());
-        for (index, speaker) in corpus.speakers.iter_mut().enumerate() {
+        corpus.number_speakers();
+        Ok(corpus)
+    }
+
+    /// Adds one of a deployment's own speakers, whose speech counts as one recording.
+    pub fn add_enrolled(&mut self, name: &str, speech: &[KeptSpeech]) {
+        let samples = speech.iter().flat_map(|recording| integers(recording.samples())).take(LONGEST_KEPT_SPEECH);
+        let (index, speaker) = (self.speakers.len(), Speaker::new(name.into(), vec![samples.collect()]));
+        self.speakers.push(Speaker { index, fold: index % 2, can_enrol: true, ..speaker });
+    }
+
+    /// Speakers who can make genuine trials go first, so that the folds share them evenly.
+    pub(super) fn number_speakers(&mut self) {
+        self.speakers.sort_by_key(|speaker| !speaker.repeats());
+        for (index, speaker) in self.speakers.iter_mut().enumerate() {
             (speaker.index, speaker.fold) = (index, index % 2);
         }
+    }
 
-        let (speakers, repeating) = (corpus.speakers.len(), corpus.speakers.iter().filter(|s| s.repeats()).count());
+    pub(super) fn check_size(&self) -> Result<(), TrainingError> {
+        let (speakers, repeating) = (self.speakers.len(), self.speakers.iter().filter(|s| s.repeats()).count());
         if speakers < FEWEST_SPEAKERS || repeating < FEWEST_REPEAT_SPEAKERS {
             return Err(TrainingError::TooSmall(format!(
                 "training needs a folder each for {FEWEST_SPEAKERS} speakers, {FEWEST_REPEAT_SPEAKERS} of them with \
-                 two recordings of {} s; {} has {speakers} and {repeating}",
+                 two recordings of {} s, and has {speakers} and {repeating}",
                 SHORTEST_RECORDING / SECOND,
-                folder.display()
             )));
         }
-        Ok(corpus)
+        Ok(())
     }
 
     fn samples(&self) -> usize {
@@ -110,7 +138,7 @@ fn read_speaker(files: &[PathBuf], recording_depth: usize) -> Result<Option<Vec<
         for part in parts {
             if recordings.len() < MOST_RECORDINGS && samples.len() < LONGEST_RECORDING {
                 let read = read_samples(part, LONGEST_RECORDING - samples.len())?;
-                samples.extend(read.iter().map(|sample| (sample * 32768.0) as i16));
+                samples.extend(integers(read));
             }
         }
         if samples.len() >= SHORTEST_RECORDING {

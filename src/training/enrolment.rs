@@ -5,20 +5,37 @@ use std::time::Duration;
 use super::voices::{Voices, find_voices};
 use crate::audio::{AudioError, AudioFormat, SAMPLE_RATE, StreamDecoder};
 use crate::bundle::Voiceprint;
-use crate::features::{Fingerprint, KeptSpeech, SpeechBlock, duration_of, frames_in, speech_mask};
+use crate::features::{Fault, Fingerprint, KeptSpeech, SpeechBlock, duration_of, frames_in, speech_mask};
 use crate::gmm::{GmmEngine, InvalidGmm};
 
-const LEAST_SPEECH: Duration = Duration::from_secs(10);
+pub const LEAST_ENROLMENT_SPEECH: Duration = Duration::from_secs(15);
 /// More speech than this adds little, and is not kept.
 const MOST_SPEECH: Duration = Duration::from_secs(120);
 const MOST_AUDIO_MINUTES: usize = 30;
 /// Shorter recordings are normalised together, since their own statistics would be poor.
 const SHORTEST_SESSION: Duration = Duration::from_secs(8);
 
-#[derive(Debug, thiserror::Error)]
+/// Faults are passed over in up to this share of the speech. A short recording's measures are unsure.
+const MOST_FAULTY_SHARE: f32 = 0.2;
+
+/// Clients get the name of each.
+#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum EnrolmentError {
-    #[error("not enough speech to enrol: found {:.1} s, and {LEAST_SPEECH:?} are needed", .0.as_secs_f32())]
-    NotEnoughSpeech(Duration),
+    #[error(
+        "not enough speech: found {:.1} s, and {} s are needed; silence, music and loud noise do not count",
+        found.as_secs_f32(),
+        needed.as_secs_f32()
+    )]
+    NotEnoughSpeech { found: Duration, needed: Duration },
+    #[error("the audio is clipped: record it at a lower level")]
+    Clipped,
+    #[error("the audio is too noisy: the speech must stand 10 dB above the background")]
+    Noisy,
+    #[error("the added speech does not match the voiceprint well enough")]
+    NotTheSpeaker,
+    #[error("the added audio is already in the voiceprint")]
+    AlreadyHeard,
     #[error("the audio seems to hold a second voice, such as an agent's or a prompt: enrol the speaker's voice alone")]
     SecondVoice,
     #[error("the audio is too uniform to be speech")]
@@ -73,6 +90,8 @@ pub struct Enrolment {
     pub speech: Vec<KeptSpeech>,
     /// How much speech was left out because it may be someone else's.
     pub other_voice: Duration,
+    /// The part of it that surely is.
+    surely_other: Duration,
     has_two_voices: bool,
 }
 
@@ -81,8 +100,9 @@ impl Enrolment {
         let mut masks: Vec<Vec<bool>> = recordings.iter().map(|samples| speech_mask(samples)).collect();
         speech_frames(&mut masks).skip(frames_in(MOST_SPEECH)).for_each(|is_speech| *is_speech = false);
 
-        let (voices, mut dropped) = (find_voices(recordings, &masks), 0);
-        if let Voices::One { is_other } = &voices {
+        let (voices, mut dropped, mut surely_other) = (find_voices(recordings, &masks), 0, Duration::ZERO);
+        if let Voices::One { is_other, sure_frames } = &voices {
+            surely_other = duration_of(*sure_frames);
             for (is_speech, _) in speech_frames(&mut masks).zip(is_other).filter(|(_, is_other)| **is_other) {
                 *is_speech = false;
                 dropped += 1;
@@ -92,15 +112,25 @@ impl Enrolment {
         Self {
             speech: with_speech.map(|(samples, mask)| KeptSpeech::new(samples, mask)).collect(),
             other_voice: duration_of(dropped),
+            surely_other,
             has_two_voices: matches!(voices, Voices::Two),
         }
     }
 
     /// Whether the speech is fit to enrol.
-    pub fn check(&self) -> Result<(), EnrolmentError> {
-        let heard = duration_of(self.speech.iter().map(KeptSpeech::frames).sum()) + self.other_voice;
-        if heard < LEAST_SPEECH {
-            return Err(EnrolmentError::NotEnoughSpeech(heard));
+    pub fn check(&self, needed: Duration) -> Result<(), EnrolmentError> {
+        let frames: usize = self.speech.iter().map(KeptSpeech::frames).sum();
+        let faults: Vec<_> = self.speech.iter().filter_map(|speech| Some((speech.frames(), speech.fault()?))).collect();
+        if faults.iter().map(|(frames, _)| frames).sum::<usize>() as f32 > MOST_FAULTY_SHARE * frames as f32 {
+            return Err(match faults.into_iter().max_by_key(|(frames, _)| *frames) {
+                Some((_, Fault::Clipped)) => EnrolmentError::Clipped,
+                _ => EnrolmentError::Noisy,
+            });
+        }
+        // What was trimmed on a mere doubt is mostly the speaker's own.
+        let found = duration_of(frames) + self.other_voice.saturating_sub(self.surely_other);
+        if found < needed {
+            return Err(EnrolmentError::NotEnoughSpeech { found, needed });
         }
         if self.has_two_voices { Err(EnrolmentError::SecondVoice) } else { Ok(()) }
     }

@@ -1,7 +1,10 @@
 //! Fits bundles from a corpus, and voiceprints from enrolment speech.
 
+mod adaptation;
+mod added;
 mod corpus;
 mod enrolment;
+mod held_out;
 mod line;
 mod recipe;
 mod scene;
@@ -9,11 +12,14 @@ mod vocabulary;
 mod voices;
 mod world;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use corpus::{Corpus, Speaker};
-pub use enrolment::{Enrolment, EnrolmentAudio, EnrolmentError, voiceprint};
+pub use adaptation::adapt;
+pub use added::{LEAST_ADDED_SPEECH, add_speech};
+pub use corpus::Corpus;
+use corpus::Speaker;
+pub use enrolment::{Enrolment, EnrolmentAudio, EnrolmentError, LEAST_ENROLMENT_SPEECH, voiceprint};
+pub use held_out::{FEWEST_JOB_SPEAKERS, Performer};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
@@ -26,6 +32,8 @@ use crate::decision::{Decider, FitError, OWN_SPEAKER_TIERS, Policy, ScoreSet, Sy
 use crate::features::FrontEnd;
 use crate::gmm::{GmmEngine, InvalidGmm};
 
+/// The sizes that a world model may have.
+pub const MIXTURES: std::ops::RangeInclusive<usize> = 8..=2048;
 /// Keeps a standard bundle under 10 MB.
 const MOST_POOL_SPEAKERS: usize = 100;
 
@@ -52,7 +60,7 @@ pub struct TrainingSettings {
     pub credit: String,
 }
 
-/// Hears how a long job goes.
+/// Hears how a long job goes. It may stop the job by unwinding.
 pub trait Progress: Sync {
     fn begin(&self, stage: &'static str, steps: usize);
     fn advance(&self);
@@ -64,23 +72,28 @@ struct Run<'a> {
     progress: &'a dyn Progress,
 }
 
-impl Run<'_> {
-    /// Random numbers for one task, which do not depend on what other threads draw.
-    fn rng(&self, stage: &str, task: usize) -> ChaCha8Rng {
-        let mut seed = [0; 32];
-        seed[..8].copy_from_slice(&self.settings.seed.to_le_bytes());
-        seed[8..16].copy_from_slice(&(task as u64).to_le_bytes());
-        seed[16..].iter_mut().zip(stage.bytes()).for_each(|(slot, byte)| *slot = byte);
-        ChaCha8Rng::from_seed(seed)
-    }
+/// Random numbers for one task, which do not depend on what other threads draw.
+fn task_rng(seed: u64, stage: &str, task: usize) -> ChaCha8Rng {
+    let mut bytes = [0; 32];
+    bytes[..8].copy_from_slice(&seed.to_le_bytes());
+    bytes[8..16].copy_from_slice(&(task as u64).to_le_bytes());
+    bytes[16..].iter_mut().zip(stage.bytes()).for_each(|(slot, byte)| *slot = byte);
+    ChaCha8Rng::from_seed(bytes)
+}
 
-    /// Works through `items` on every core, and returns the results in order.
-    fn in_parallel<T: Sync, R: Send, C>(&self, items: &[T], work: impl Fn(usize, &T) -> R + Sync) -> C
-    where
-        C: FromParallelIterator<R>,
-    {
-        let results = items.par_iter().with_max_len(1).enumerate().map(|(task, item)| work(task, item));
-        results.inspect(|_| self.progress.advance()).collect()
+/// Works through `items` on every core, and returns the results in order.
+fn in_parallel<T: Sync, R: Send, C: FromParallelIterator<R>>(
+    progress: &dyn Progress,
+    items: &[T],
+    work: impl Fn(usize, &T) -> R + Sync,
+) -> C {
+    let results = items.par_iter().with_max_len(1).enumerate().map(|(task, item)| work(task, item));
+    results.inspect(|_| progress.advance()).collect()
+}
+
+impl Run<'_> {
+    fn rng(&self, stage: &str, task: usize) -> ChaCha8Rng {
+        task_rng(self.settings.seed, stage, task)
     }
 
     /// A whole stage, with random numbers for each item.
@@ -91,27 +104,23 @@ impl Run<'_> {
         work: impl Fn(&T, &mut ChaCha8Rng) -> R + Sync,
     ) -> C {
         self.progress.begin(stage, items.len());
-        self.in_parallel(items, |task, item| work(item, &mut self.rng(stage, task)))
+        in_parallel(self.progress, items, |task, item| work(item, &mut self.rng(stage, task)))
     }
 }
 
-/// Fits a bundle to a folder that holds a folder for each speaker. The same settings give the same bundle.
-pub fn train(folder: &Path, settings: &TrainingSettings, progress: &dyn Progress) -> Result<Bundle, TrainingError> {
+/// The same corpus and settings give the same bundle.
+pub fn train(corpus: &Corpus, settings: &TrainingSettings, progress: &dyn Progress) -> Result<Bundle, TrainingError> {
     let run = Run { settings, progress };
-    let corpus = Corpus::load(folder, &run)?;
-    let [engine, fold_engines @ ..] = world::fit_engines(&corpus, &run)?;
+    corpus.check_size()?;
+    let [engine, fold_engines @ ..] = world::fit_engines(corpus, &run)?;
 
     // Each fold's calls are scored by an engine whose compensation has not heard that fold's speakers.
     let (mut trials, mut paper_trials) = (Vec::new(), Vec::new());
     for (fold, engine) in fold_engines.iter().enumerate() {
-        let stage = Stage { engine, pool: pool(engine, &corpus, &run)?, corpus: &corpus, fold };
-        let scenes: Vec<usize> = (0..settings.recipe.scenes_per_fold()).collect();
-        let name = ["first trial calls", "second trial calls"][fold];
-        for scene in run.each::<_, _, Vec<_>>(name, &scenes, |&scene, rng| stage.play(scene, rng)) {
-            let (calls, utterances) = scene?;
-            trials.extend(calls);
-            paper_trials.extend(utterances);
-        }
+        let stage = Stage { engine, pool: pool(engine, corpus, &run)?, corpus, fold };
+        let (calls, utterances) = stage.play_all(&scene::programme(settings.recipe.scenes_per_fold()), &run)?;
+        trials.extend(calls);
+        paper_trials.extend(utterances);
     }
     progress.begin("fitting the decision", 1);
     let decider = Decider::fit(&trials)?;
@@ -126,19 +135,20 @@ pub fn train(folder: &Path, settings: &TrainingSettings, progress: &dyn Progress
         audio_hours: corpus.hours(),
         credit: settings.credit.clone(),
         equal_error_rate: equal_error_rate(&decider, &trials),
+        adaptation_speakers: 0,
     };
-    let pool = pool(&engine, &corpus, &run)?.into_iter().map(|(_, member)| Arc::new(member)).collect();
+    let pool = pool(&engine, corpus, &run)?.into_iter().map(|(_, member)| Arc::new(member)).collect();
     Ok(Bundle { provenance, engine, pool, decider, paper_systems: paper_systems? })
 }
 
 /// The bundle's cohort speakers, each with its place in the corpus. Those with the most speech go first.
-fn pool(engine: &GmmEngine, corpus: &Corpus, run: &Run) -> Result<Vec<(usize, Voiceprint)>, InvalidGmm> {
+fn pool(engine: &GmmEngine, corpus: &Corpus, run: &Run) -> Result<Vec<(Option<usize>, Voiceprint)>, InvalidGmm> {
     let mut speakers: Vec<&Speaker> = corpus.speakers.iter().collect();
     speakers.sort_by_key(|speaker| std::cmp::Reverse(speaker.usual_enrolment().len()));
     speakers.truncate(MOST_POOL_SPEAKERS);
     run.each("building the cohort pool", &speakers, |speaker, _| {
         let speech = FrontEnd::speech_in(&engine.front_end, &corpus::floats(speaker.usual_enrolment()));
-        Ok((speaker.index, Voiceprint::new(engine, &[speech])?))
+        Ok((Some(speaker.index), Voiceprint::new(engine, &[speech])?))
     })
 }
 

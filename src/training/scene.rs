@@ -7,7 +7,8 @@
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngExt};
 
-use super::corpus::{Corpus, SECOND, SHORTEST_RECORDING, Speaker, floats};
+use super::Run;
+use super::corpus::{Corpus, SECOND, Speaker, floats};
 use super::line::Line;
 use super::vocabulary::Vocabulary;
 use crate::bundle::Voiceprint;
@@ -30,8 +31,8 @@ const UTTERANCE_BLOCKS: usize = 16;
 /// What the scenes of one fold share.
 pub struct Stage<'a> {
     pub engine: &'a GmmEngine,
-    /// The bundle's pool, with each member's place in the corpus.
-    pub pool: Vec<(usize, Voiceprint)>,
+    /// The bundle's pool, with the place of each member that is in the corpus.
+    pub pool: Vec<(Option<usize>, Voiceprint)>,
     pub corpus: &'a Corpus,
     pub fold: usize,
 }
@@ -48,14 +49,27 @@ fn excerpt<'a>(recording: &'a [i16], length: usize, rng: &mut impl Rng) -> &'a [
     &recording[rng.random_range(0..=recording.len() - length)..][..length]
 }
 
+/// What the callers share in each of `scenes`.
+pub fn programme(scenes: usize) -> Vec<Shared> {
+    (0..scenes).map(|scene| Shared { line: scene % 2 == 1 && scene % 8 != 3, vocabulary: scene % 4 == 3 }).collect()
+}
+
+type Played = Result<(Vec<Trial>, Vec<PaperTrial>), InvalidGmm>;
+
 impl Stage<'_> {
-    pub fn play(&self, scene: usize, rng: &mut impl Rng) -> Result<(Vec<Trial>, Vec<PaperTrial>), InvalidGmm> {
-        let shared_line = (scene % 2 == 1 && scene % 8 != 3).then(|| Line::shared(rng));
-        let vocabulary = (scene % 4 == 3).then(|| Vocabulary::random(self.corpus, &self.engine.front_end, rng));
-        let shared = Shared { line: shared_line.is_some(), vocabulary: vocabulary.is_some() };
+    pub fn play_all(&self, scenes: &[Shared], run: &Run) -> Played {
+        let name = ["first trial calls", "second trial calls"][self.fold];
+        let played: Result<Vec<_>, _> = run.each(name, scenes, |&shared, rng| self.play(shared, rng));
+        let (calls, utterances): (Vec<_>, Vec<_>) = played?.into_iter().unzip();
+        Ok((calls.into_iter().flatten().collect(), utterances.into_iter().flatten().collect()))
+    }
+
+    fn play(&self, shared: Shared, rng: &mut impl Rng) -> Played {
+        let shared_line = shared.line.then(|| Line::shared(rng));
+        let vocabulary = shared.vocabulary.then(|| Vocabulary::random(self.corpus, &self.engine.front_end, rng));
         let customers = self.customers(shared_line.as_ref(), vocabulary.as_ref(), rng)?;
         // Customers come first, so that a customer's number is also its model's.
-        let own = customers.iter().map(|customer| (customer.speaker.index, &customer.voiceprint));
+        let own = customers.iter().map(|customer| (Some(customer.speaker.index), &customer.voiceprint));
         let members: Vec<_> = own.chain(self.pool.iter().map(|(speaker, member)| (*speaker, member))).collect();
         let models: Vec<_> = members.iter().map(|(_, member)| &member.model).collect();
         let neighbours: Vec<Vec<Neighbour>> = (customers.iter())
@@ -108,8 +122,7 @@ impl Stage<'_> {
         vocabulary: Option<&Vocabulary>,
         rng: &mut R,
     ) -> Result<Vec<Customer<'_>>, InvalidGmm> {
-        let is_fit =
-            |speaker: &&Speaker| speaker.fold == self.fold && speaker.recordings[0].len() >= SHORTEST_RECORDING;
+        let is_fit = |speaker: &&Speaker| speaker.fold == self.fold && speaker.can_enrol;
         let (repeating, single): (Vec<_>, Vec<_>) =
             self.corpus.speakers.iter().filter(is_fit).partition(|s| s.repeats());
         let mut speakers: Vec<&Speaker> =

@@ -41,8 +41,8 @@ const CHANCE_BLOCKS: f32 = 8.0;
 static ENGINE: LazyLock<GmmEngine> = LazyLock::new(|| BundleFile::starter().engine.clone());
 
 pub enum Voices {
-    /// With a flag on each speech frame that may be someone else's.
-    One { is_other: Vec<bool> },
+    /// With a flag on each speech frame that may be someone else's, and a count of those that surely are.
+    One { is_other: Vec<bool>, sure_frames: usize },
     /// Too even to tell which is the speaker.
     Two,
 }
@@ -53,7 +53,7 @@ pub fn find_voices(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Voices {
     let (likeness, compared) = compare(&blocks.collect::<Vec<_>>());
 
     let mut rest = Rest { blocks: (0..likeness.nrows()).collect(), likeness: likeness * &compared, compared };
-    let all = rest.blocks.len();
+    let (all, mut sure_frames) = (rest.blocks.len(), 0);
     for least_gap in GAPS_TO_DROP {
         let Some((gap, group)) = furthest_group(&rest).filter(|(gap, _)| *gap > least_gap) else { break };
         let is_even = group.len() as f32 > AMBIGUOUS_SHARE * rest.blocks.len() as f32;
@@ -64,6 +64,7 @@ pub fn find_voices(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Voices {
             break;
         }
         rest.remove(&group, gap > GAP_TO_REFUSE);
+        sure_frames += if gap > GAP_TO_REFUSE { group.len() * BLOCK_FRAMES } else { 0 };
     }
     if 2 * rest.blocks.len() < all {
         return Voices::Two;
@@ -72,7 +73,8 @@ pub fn find_voices(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Voices {
         let Some((_, run)) = furthest_run(&rest).filter(|(gap, _)| *gap > least_gap) else { break };
         rest.remove(&run, true);
     }
-    Voices::One { is_other: (0..all).flat_map(|block| [!rest.blocks.contains(&block); BLOCK_FRAMES]).collect() }
+    let is_other = (0..all).flat_map(|block| [!rest.blocks.contains(&block); BLOCK_FRAMES]).collect();
+    Voices::One { is_other, sure_frames }
 }
 
 /// The blocks that have not been dropped, and how alike each pair is. A pair that does not count has zeros.

@@ -1,6 +1,6 @@
 //! Fits the world model, and the compensation for lines.
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rand::Rng;
 use rand::rngs::ChaCha8Rng;
 
@@ -32,6 +32,19 @@ pub fn fit_engines(corpus: &Corpus, run: &Run) -> Result<[GmmEngine; 3], Trainin
         engines.iter_mut().zip(fitter.experts()?).for_each(|(engine, expert)| engine.experts.push(expert));
     }
     Ok(engines)
+}
+
+/// The same three, from an engine that also takes out how the lines and words of these speakers vary.
+pub fn adapt_engines(base: &GmmEngine, corpus: &Corpus, run: &Run) -> [GmmEngine; 3] {
+    let mut engines = std::array::from_fn(|_| base.clone());
+    for (view, (expert, cepstra)) in base.experts.iter().zip(base.cepstra()).enumerate() {
+        if let Modelling::Adapted(Adaptation { compensation: Some(known), .. }) = &expert.modelling {
+            let fitter = Fitter { corpus, run, view, front_end: &base.front_end, cepstra };
+            let adapted = fitter.by_fold(&expert.world, known.occupancy(), |rows, rng| known.adapted(rows, rng));
+            engines.iter_mut().zip(adapted).for_each(|(engine, expert)| engine.experts[view] = expert);
+        }
+    }
+    engines
 }
 
 /// Up to `most` excerpts of a speaker, from each recording in turn.
@@ -100,23 +113,32 @@ impl Fitter<'_> {
         Ok(fit_gmm(frames.view(), mixtures, &mut self.run.rng("world", self.view))?)
     }
 
+    fn statistics(&self, world: &Gmm, excerpts: &[&[i16]], rng: &mut impl Rng) -> Vec<Statistics> {
+        self.sessions(excerpts, rng).iter().map(|features| Statistics::collect(world, features.view())).collect()
+    }
+
     fn compensated(&self, world: &Gmm) -> Vec<Expert> {
-        let statistics = |excerpts: &[&[i16]], rng: &mut ChaCha8Rng| -> Vec<Statistics> {
-            self.sessions(excerpts, rng).iter().map(|features| Statistics::collect(world, features.view())).collect()
-        };
         let counts = self.each_speaker("counting mixtures", |speaker, rng| {
-            let sessions = statistics(&[speaker.usual_enrolment()], rng).into_iter();
+            let sessions = self.statistics(world, &[speaker.usual_enrolment()], rng).into_iter();
             sessions.map(|session| session.counts.insert_axis(Axis(0))).collect::<Vec<_>>()
         });
         let counts = stacked(&counts.concat(), world.mixtures());
-        let occupancy = occupancy(counts.view());
+        self.by_fold(world, &occupancy(counts.view()), |rows, rng| Compensation::fit(rows, counts.view(), rng))
+    }
 
+    /// Experts whose compensation is `fit` to how sessions differ, in the order of [`fit_engines`].
+    fn by_fold(
+        &self,
+        world: &Gmm,
+        occupancy: &Array1<f32>,
+        fit: impl Fn(ArrayView2<f32>, &mut ChaCha8Rng) -> Compensation + Sync,
+    ) -> Vec<Expert> {
         // Only a speaker with several recordings shows how real sessions differ, so those give more.
         let weight = |speaker: &Speaker| if speaker.repeats() { 4 * speaker.recordings.len() } else { 2 };
         let total: usize = self.corpus.speakers.iter().map(weight).sum();
         let mut deviations = self.each_speaker("comparing sessions", |speaker, rng| {
             let excerpts = excerpts(speaker, SHORT_SESSION, (weight(speaker) * MOST_SESSIONS / 2 / total).max(1));
-            (speaker.fold, session_deviations(&statistics(&excerpts, rng), &occupancy, RELEVANCE))
+            (speaker.fold, session_deviations(&self.statistics(world, &excerpts, rng), occupancy, RELEVANCE))
         });
 
         deviations.sort_by_key(|(fold, _)| *fold);
@@ -125,7 +147,7 @@ impl Fitter<'_> {
         deviations.into_iter().flat_map(|(_, rows)| rows).for_each(|row| rows.push_row(row.view()).expect("one width"));
         let (first, second) = rows.view().split_at(Axis(0), first_fold_rows);
         self.run.each("finding line directions", &[rows.view(), second, first], |rows, rng| {
-            let compensation = Some(Compensation::fit(*rows, counts.view(), rng));
+            let compensation = Some(fit(*rows, rng));
             Expert {
                 world: world.clone(),
                 modelling: Modelling::Adapted(Adaptation { relevance: RELEVANCE, compensation }),

@@ -1,7 +1,8 @@
 //! The built binary, as a user runs it.
 
+use crate::support::deployment::Deployment;
 use crate::support::other_bundle;
-use crate::support::process::{Served, run, voicegate};
+use crate::support::process::{run, voicegate};
 use crate::support::sounds::{SECOND, voice, voice_path, write_wav};
 
 #[test]
@@ -15,8 +16,8 @@ fn the_demo_accepts_the_speaker_and_rejects_the_impostor_in_any_folder() {
 
 #[test]
 fn a_speaker_is_enrolled_verified_looked_up_and_deleted() {
-    let folder = tempfile::tempdir().unwrap();
-    let served = Served::start(&folder.path().join("data"), &[]);
+    let deployment = Deployment::embedded();
+    let served = deployment.serve(&[]);
     run(served.client(&["enroll", "allison"]).arg(voice_path("allison-1"))).succeeded();
 
     for (claimed, file, code, outcome, reason) in [
@@ -47,7 +48,8 @@ fn a_speaker_is_enrolled_verified_looked_up_and_deleted() {
 #[test]
 fn stereo_needs_the_callers_channel_and_bad_files_store_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    let served = Served::start(&folder.path().join("data"), &[]);
+    let deployment = Deployment::embedded();
+    let served = deployment.serve(&[]);
     let [stereo, broken, text] = ["two sides.wav", "broken.wav", "notes.wav"].map(|name| folder.path().join(name));
     write_wav(&stereo, &[&voice("carlo-2"), &voice("allison-2")]);
     write_wav(&broken, &[&[&voice("allison-2")[..SECOND], &[f32::NAN]].concat()]);
@@ -66,7 +68,8 @@ fn stereo_needs_the_callers_channel_and_bad_files_store_nothing() {
 #[test]
 fn a_published_bundle_scores_the_next_call() {
     let (folder, bundle) = (tempfile::tempdir().unwrap(), other_bundle());
-    let (served, file) = (Served::start(&folder.path().join("data"), &[]), folder.path().join("new.bundle"));
+    let deployment = Deployment::embedded();
+    let (served, file) = (deployment.serve(&[]), folder.path().join("new.bundle"));
     std::fs::write(&file, bundle.bytes()).unwrap();
     run(served.client(&["bundles", "publish"]).arg(&file)).succeeded();
     let started = run(served.client(&["verify", "anyone"]).arg(voice_path("carlo-2"))).objects().remove(0);

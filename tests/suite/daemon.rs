@@ -11,12 +11,13 @@ use voicegate::server::api::verify_response::Event;
 use voicegate::server::api::{self, Outcome, Reason, enroll_request};
 use voicegate::server::{Config, Daemon};
 
-use crate::support::grpc::{PCM16, audio, daemon_with_allison, decision_in, enrolment, start};
+use crate::support::deployment::Deployment;
+use crate::support::grpc::{PCM16, audio, decision_in, enrolment, start};
 use crate::support::sounds::{SECOND, pcm16, voice};
 
 #[tokio::test]
 async fn calls_end_in_accept_reject_or_inconclusive_and_are_recorded() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     let mut sent = Vec::new();
     for (claimed, samples, expected) in [
         ("allison", voice("allison-2"), (Outcome::Accept, Reason::Match)),
@@ -34,7 +35,7 @@ async fn calls_end_in_accept_reject_or_inconclusive_and_are_recorded() {
 
 #[tokio::test]
 async fn scores_and_the_decision_come_while_the_caller_is_still_talking() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     let (mut call, samples) = (client.open().await, voice("allison-2"));
     call.send([Input::Start(api::Start { include_log_likelihoods: true, ..start("allison") })]);
     assert!(
@@ -55,7 +56,7 @@ async fn scores_and_the_decision_come_while_the_caller_is_still_talking() {
 
 #[tokio::test]
 async fn a_continuous_call_takes_a_pause_and_a_late_claim() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     let inputs = [
         vec![Input::Pause(api::Pause {})],
         audio(&voice("june-2")),
@@ -71,7 +72,7 @@ async fn a_continuous_call_takes_a_pause_and_a_late_claim() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn unpaced_tiny_messages_from_many_calls_share_one_connection() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     let samples = &voice("allison-2")[..8 * SECOND];
     let (expected, bytes) = (client.decide("allison", samples).await, bytes::Bytes::from(pcm16(samples)));
     let mut calls = tokio::task::JoinSet::new();
@@ -98,7 +99,7 @@ async fn unpaced_tiny_messages_from_many_calls_share_one_connection() {
 
 #[tokio::test]
 async fn a_bad_call_gets_its_cause_and_nothing_is_recorded() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     let begin = || Input::Start(start("allison"));
     let with_format = |format| Input::Start(api::Start { format, ..start("allison") });
     let with_policy = |policy| Input::Start(api::Start { policy: Some(policy), ..start("allison") });
@@ -130,10 +131,10 @@ async fn a_bad_call_gets_its_cause_and_nothing_is_recorded() {
 
 #[tokio::test]
 async fn an_enrolment_counts_only_when_it_is_whole_and_committed() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
-    let whole = enrolment("june", &voice("june-1"), false);
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
+    let whole = enrolment("june", &voice("june-1"), api::EnrollMode::Unspecified);
     let without = |step: usize| [&whole[..step], &whole[step + 1..]].concat();
-    let short = enrolment("june", &voice("june-1")[..5 * SECOND], false);
+    let short = enrolment("june", &voice("june-1")[..5 * SECOND], api::EnrollMode::Unspecified);
     let restarted: Vec<enroll_request::Input> = [&whole[..3], &whole[..]].concat();
     for (inputs, cause) in [
         (without(0), "must be start"),
@@ -152,17 +153,17 @@ async fn an_enrolment_counts_only_when_it_is_whole_and_committed() {
 
 #[tokio::test]
 async fn a_voiceprint_is_replaced_only_when_asked() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     assert_eq!(client.enrol("allison", &voice("carlo-1")).await.unwrap_err().code(), Code::AlreadyExists);
     assert_eq!(client.decide("allison", &voice("allison-2")).await.outcome(), Outcome::Accept);
 
-    client.send_enrolment(enrolment("allison", &voice("carlo-1"), true)).await.unwrap();
+    client.replace("allison", &voice("carlo-1")).await.unwrap();
     assert_eq!(client.decide("allison", &voice("allison-2")).await.outcome(), Outcome::Reject);
 }
 
 #[tokio::test]
 async fn shutdown_ends_a_call_in_flight_as_inconclusive() {
-    let (_folder, daemon, client) = daemon_with_allison().await;
+    let (_deployment, daemon, client) = Deployment::with_allison().await;
     let mut call = client.open().await;
     call.send([Input::Start(start("allison"))]);
     call.next().await.unwrap();
@@ -172,7 +173,7 @@ async fn shutdown_ends_a_call_in_flight_as_inconclusive() {
 
 #[tokio::test]
 async fn health_and_reflection_know_both_services() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     for service in ["voicegate.v1.Verifier", "voicegate.v1.Trainer"] {
         let health = HealthClient::new(client.0.clone()).check(HealthCheckRequest { service: service.into() }).await;
         assert_eq!(health.unwrap().into_inner().status(), tonic_health::ServingStatus::Serving.into());

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use voicegate::decision::{Outcome, Reason};
-use voicegate::training::{Enrolment, EnrolmentError};
+use voicegate::training::{Enrolment, EnrolmentError, LEAST_ENROLMENT_SPEECH};
 
 use crate::support::sounds::{SECOND, VOICES, hold_music, shifted, voice};
 use crate::support::{decide, enrolled};
@@ -11,15 +11,18 @@ fn one_voice_enrols_whether_in_one_file_or_many() {
     for name in VOICES {
         let samples = voice(&format!("{name}-1"));
         let pieces: Vec<Vec<f32>> = samples.chunks(3 * SECOND).map(<[f32]>::to_vec).collect();
-        Enrolment::new(&pieces).check().unwrap();
-        Enrolment::new(&[samples]).check().unwrap();
+        Enrolment::new(&pieces).check(LEAST_ENROLMENT_SPEECH).unwrap();
+        Enrolment::new(&[samples]).check(LEAST_ENROLMENT_SPEECH).unwrap();
     }
 }
 
 #[test]
 fn music_is_not_enough_speech() {
     let audio = [hold_music(), voice("june-1")[..5 * SECOND].to_vec(), hold_music()].concat();
-    assert!(matches!(Enrolment::new(&[audio]).check(), Err(EnrolmentError::NotEnoughSpeech(_))));
+    assert!(matches!(
+        Enrolment::new(&[audio]).check(LEAST_ENROLMENT_SPEECH),
+        Err(EnrolmentError::NotEnoughSpeech { .. })
+    ));
 }
 
 #[test]
@@ -27,7 +30,7 @@ fn a_short_turn_by_an_agent_is_dropped_and_opens_nothing() {
     let (customer, agent) = (voice("allison-1"), voice("carlo-1"));
     let audio = [&customer[..20 * SECOND], &agent[..6 * SECOND], &customer[20 * SECOND..]].concat();
     let enrolment = Enrolment::new(std::slice::from_ref(&audio));
-    enrolment.check().unwrap();
+    enrolment.check(LEAST_ENROLMENT_SPEECH).unwrap();
     assert!(enrolment.other_voice > Duration::from_secs(4), "{:?}", enrolment.other_voice);
 
     let voiceprint = enrolled(audio);
@@ -46,7 +49,7 @@ fn an_agent_who_sounds_like_the_customer_opens_nothing() {
 #[test]
 fn two_voices_in_like_measure_are_refused() {
     let enrolment = Enrolment::new(&[[voice("june-1"), voice("allison-2")].concat()]);
-    assert!(matches!(enrolment.check(), Err(EnrolmentError::SecondVoice)));
+    assert!(matches!(enrolment.check(LEAST_ENROLMENT_SPEECH), Err(EnrolmentError::SecondVoice)));
 }
 
 #[test]

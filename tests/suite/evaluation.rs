@@ -4,7 +4,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::process::{Served, run, voicegate};
+use crate::support::deployment::Deployment;
+use crate::support::process::{run, voicegate};
 use crate::support::sounds::{SECOND, shifted, voice, voice_path, write_wav};
 
 const CUSTOMERS: [(&str, u32); 6] =
@@ -55,7 +56,8 @@ fn read(folder: &TempDir, name: &str) -> String {
 fn its_outcomes_equal_the_daemons() {
     let folder = trial_folder();
     run(&mut eval(folder.path())).succeeded();
-    let served = Served::start(&folder.path().join("data"), &[]);
+    let deployment = Deployment::embedded();
+    let served = deployment.serve(&[]);
     for (name, shift) in CUSTOMERS {
         let speaker = format!("{name}{shift}");
         run(served.client(&["enroll", &speaker]).arg(folder.path().join(format!("enroll/{speaker}.wav")))).succeeded();

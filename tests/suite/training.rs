@@ -6,18 +6,8 @@ use voicegate::call::{Call, Claim, Event, OwnPool};
 use voicegate::training::{Enrolment, voiceprint};
 
 use crate::support::process::{Ran, run, voicegate};
-use crate::support::sounds::{VOICES, shifted, voice, write_wav};
+use crate::support::sounds::{voice, write_corpus};
 use crate::support::{hang_up, say, settings};
-
-/// Each voice at `shifts` pitches, with two recordings.
-fn write_corpus(folder: &Path, shifts: u32) {
-    for (name, take) in VOICES.into_iter().flat_map(|name| [(name, 1), (name, 2)]) {
-        let samples = voice(&format!("{name}-{take}"));
-        (0..shifts).for_each(|shift| {
-            write_wav(&folder.join(format!("corpus/{name} {shift}/{take}.wav")), &[&shifted(&samples, shift)])
-        });
-    }
-}
 
 fn train(folder: &Path, flags: &str, threads: &str) -> Ran {
     let mut command = voicegate();
@@ -42,7 +32,7 @@ fn assert_tells_voices_apart(path: &Path) {
 #[test]
 fn the_same_seed_gives_the_same_bundle_on_any_number_of_threads() {
     let folder = tempfile::tempdir().unwrap();
-    write_corpus(folder.path(), 6);
+    write_corpus(&folder.path().join("corpus"), 6, 5);
     let models = |flags, threads| {
         train(folder.path(), flags, threads).succeeded();
         let mut bundle = (*BundleFile::read(&folder.path().join("bundle")).unwrap()).clone();
@@ -58,7 +48,7 @@ fn the_same_seed_gives_the_same_bundle_on_any_number_of_threads() {
 #[test]
 fn both_of_the_papers_set_ups_train() {
     let folder = tempfile::tempdir().unwrap();
-    write_corpus(folder.path(), 6);
+    write_corpus(&folder.path().join("corpus"), 6, 5);
     for flags in ["--recipe paper-map", "--recipe paper-separate"] {
         train(folder.path(), flags, "2").succeeded();
         assert_tells_voices_apart(&folder.path().join("bundle"));
@@ -68,7 +58,7 @@ fn both_of_the_papers_set_ups_train() {
 #[test]
 fn a_corpus_that_is_too_small_or_damaged_says_so_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    write_corpus(folder.path(), 1);
+    write_corpus(&folder.path().join("corpus"), 1, 5);
     train(folder.path(), "--seed 0", "2").assert_error("a folder each for 22 speakers");
     std::fs::write(folder.path().join("corpus/june 0/3.wav"), "").unwrap();
     train(folder.path(), "--seed 0", "2").assert_error("3.wav");

@@ -1,58 +1,119 @@
--- Times are microseconds since 1970. Columns named `sealed` are encrypted.
+-- For SQLite and PostgreSQL alike. Times are microseconds since 1970. Columns named `sealed` are encrypted.
+
+-- The master keys that some row needs, by a digest that does not reveal them.
+CREATE TABLE keys (
+    id TEXT PRIMARY KEY
+);
 
 CREATE TABLE state (
-    only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
-    -- Rises whenever the set of own cohort speakers changes.
+    only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
+    -- Rises whenever the own cohort speakers change.
     pool_version BIGINT NOT NULL,
-    -- Shows at start-up whether a key is the one that the data was sealed with.
-    sealed BLOB NOT NULL
+    -- The key for new rows.
+    key_id TEXT NOT NULL REFERENCES keys (id)
 );
 
 CREATE TABLE bundles (
     version TEXT PRIMARY KEY,
-    -- The highest is the active bundle. NULL until the bundle is first activated.
+    -- The highest is the active bundle. NULL before the first activation, and after a rollback from it.
     activation BIGINT UNIQUE,
-    file BLOB NOT NULL
+    added_at BIGINT NOT NULL,
+    -- 1 where its job measured it as worse than the active bundle.
+    is_worse BIGINT NOT NULL,
+    bytes BIGINT NOT NULL,
+    -- JSON.
+    provenance TEXT NOT NULL
+);
+
+CREATE TABLE bundle_files (
+    version TEXT PRIMARY KEY REFERENCES bundles (version) ON DELETE CASCADE,
+    file BYTEA NOT NULL
 );
 
 CREATE TABLE speakers (
     id TEXT PRIMARY KEY,
-    -- New with each enrolment, so that nothing made from replaced speech is taken for the new.
+    -- Random, and new whenever the speech changes, so that nothing made from the old is taken for the new.
     enrolment TEXT NOT NULL UNIQUE,
     enrolled_at BIGINT NOT NULL,
-    speech_frames BIGINT NOT NULL
+    speech_frames BIGINT NOT NULL,
+    consent_at BIGINT,
+    used_at BIGINT NOT NULL,
+    locked_at BIGINT,
+    key_id TEXT NOT NULL,
+    -- The speaker's own key, which seals their speech and voiceprints.
+    sealed BYTEA NOT NULL
 );
+
+CREATE INDEX speakers_by_enrolment_time ON speakers (enrolled_at);
+CREATE INDEX speakers_by_use ON speakers (used_at);
+CREATE INDEX speakers_by_key ON speakers (key_id);
 
 CREATE TABLE speech (
     speaker TEXT PRIMARY KEY REFERENCES speakers (id) ON DELETE CASCADE,
-    sealed BLOB NOT NULL
+    sealed BYTEA NOT NULL
 );
 
 CREATE TABLE voiceprints (
     speaker TEXT NOT NULL REFERENCES speakers (id) ON DELETE CASCADE,
-    bundle TEXT NOT NULL REFERENCES bundles (version) ON DELETE CASCADE,
-    sealed BLOB NOT NULL,
+    -- No foreign key: a retired bundle's voiceprints go a few at a time.
+    bundle TEXT NOT NULL,
+    sealed BYTEA NOT NULL,
     PRIMARY KEY (speaker, bundle)
 );
+
+CREATE INDEX voiceprints_by_bundle ON voiceprints (bundle);
 
 CREATE TABLE pool (
     speaker TEXT PRIMARY KEY REFERENCES speakers (id) ON DELETE CASCADE
 );
 
-CREATE TABLE decisions (
-    id TEXT PRIMARY KEY,
-    call_id TEXT NOT NULL,
-    speaker TEXT,
-    decided_at BIGINT NOT NULL,
-    reason TEXT NOT NULL,
-    wgc DOUBLE PRECISION NOT NULL,
-    wac DOUBLE PRECISION NOT NULL,
-    log_likelihood_ratio DOUBLE PRECISION NOT NULL,
-    threshold DOUBLE PRECISION NOT NULL,
-    speech_micros BIGINT NOT NULL,
-    audio_micros BIGINT NOT NULL,
-    bundle TEXT NOT NULL,
-    pool_version BIGINT NOT NULL
+-- Each speaker's last erasure. Nothing enrolled before it may exist.
+CREATE TABLE erasures (
+    speaker TEXT PRIMARY KEY,
+    cause TEXT NOT NULL,
+    erased_at BIGINT NOT NULL
 );
 
-CREATE INDEX decisions_by_call ON decisions (call_id, id);
+CREATE TABLE audit (
+    -- A version 7 UUID, so that ids sort by time.
+    id TEXT PRIMARY KEY,
+    made_at BIGINT NOT NULL,
+    action TEXT NOT NULL,
+    speaker TEXT,
+    call_id TEXT,
+    detail TEXT NOT NULL,
+    -- The rest are for decisions.
+    reason TEXT,
+    wgc DOUBLE PRECISION,
+    wac DOUBLE PRECISION,
+    log_likelihood_ratio DOUBLE PRECISION,
+    threshold DOUBLE PRECISION,
+    speech_micros BIGINT,
+    audio_micros BIGINT,
+    bundle TEXT,
+    pool_version BIGINT,
+    mark TEXT
+);
+
+CREATE INDEX audit_by_call ON audit (call_id, id);
+CREATE INDEX audit_by_speaker ON audit (speaker, id);
+CREATE INDEX marked_decisions ON audit (id) WHERE mark IS NOT NULL;
+
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY,
+    created_at BIGINT NOT NULL,
+    -- JSON, as are `progress` and `ending`.
+    request TEXT NOT NULL,
+    state TEXT NOT NULL,
+    -- Rises with each start, so it also names the one run that may write.
+    run BIGINT NOT NULL,
+    -- Runs that stopped without a word.
+    lost_runs BIGINT NOT NULL,
+    -- Rises while a trainer is at work on it.
+    heartbeat BIGINT NOT NULL,
+    progress TEXT NOT NULL,
+    ended_at BIGINT,
+    ending TEXT NOT NULL
+);
+
+CREATE INDEX jobs_by_state ON jobs (state, id);

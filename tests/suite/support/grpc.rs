@@ -1,18 +1,16 @@
-use std::path::Path;
-
-use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Status, Streaming};
+use tonic_types::StatusExt;
+use voicegate::server::CONNECTION_WINDOW_BYTES;
 use voicegate::server::api::trainer_client::TrainerClient;
 use voicegate::server::api::verifier_client::VerifierClient;
 use voicegate::server::api::verify_request::Input;
 use voicegate::server::api::verify_response::Event;
-use voicegate::server::api::{self, enroll_request};
-use voicegate::server::{CONNECTION_WINDOW_BYTES, Config, Daemon};
+use voicegate::server::api::{self, EnrollMode, enroll_request};
 
-use super::sounds::{SECOND, pcm16, voice};
+use super::sounds::{SECOND, pcm16};
 
 pub const PCM16: api::AudioFormat = api::AudioFormat {
     encoding: api::Encoding::Pcm16 as i32,
@@ -25,17 +23,11 @@ pub const PCM16: api::AudioFormat = api::AudioFormat {
 #[derive(Clone)]
 pub struct Client(pub Channel);
 
-pub async fn daemon_in(folder: &Path) -> (Daemon, Client) {
-    let daemon = Daemon::start(Config::local(folder.into())).await.unwrap();
-    let client = Client::connect(daemon.url()).await;
-    (daemon, client)
-}
-
-pub async fn daemon_with_allison() -> (TempDir, Daemon, Client) {
-    let folder = tempfile::tempdir().unwrap();
-    let (daemon, client) = daemon_in(folder.path()).await;
-    client.enrol("allison", &voice("allison-1")).await.unwrap();
-    (folder, daemon, client)
+/// The name that a refusal carries for programs.
+#[track_caller]
+pub fn cause<T: std::fmt::Debug>(result: Result<T, Status>) -> String {
+    let status = result.unwrap_err();
+    status.get_details_error_info().unwrap_or_else(|| panic!("{status}")).reason
 }
 
 pub fn start(speaker: &str) -> api::Start {
@@ -47,9 +39,9 @@ pub fn audio(samples: &[f32]) -> Vec<Input> {
 }
 
 /// An enrolment's messages, with the commit last.
-pub fn enrolment(speaker: &str, samples: &[f32], replace: bool) -> Vec<enroll_request::Input> {
+pub fn enrolment(speaker: &str, samples: &[f32], mode: EnrollMode) -> Vec<enroll_request::Input> {
     use enroll_request::Input;
-    let start = Input::Start(api::EnrollStart { speaker_id: speaker.into(), replace });
+    let start = Input::Start(api::EnrollStart { speaker_id: speaker.into(), mode: mode.into(), consent_time: None });
     vec![start, Input::Recording(PCM16), Input::Audio(pcm16(samples).into()), Input::Commit(api::Commit {})]
 }
 
@@ -77,7 +69,19 @@ impl Client {
     }
 
     pub async fn enrol(&self, speaker: &str, samples: &[f32]) -> Result<api::EnrollResponse, Status> {
-        self.send_enrolment(enrolment(speaker, samples, false)).await
+        self.send_enrolment(enrolment(speaker, samples, EnrollMode::Unspecified)).await
+    }
+
+    pub async fn replace(&self, speaker: &str, samples: &[f32]) -> Result<api::EnrollResponse, Status> {
+        self.send_enrolment(enrolment(speaker, samples, EnrollMode::Replace)).await
+    }
+
+    pub async fn add(&self, speaker: &str, samples: &[f32]) -> Result<api::EnrollResponse, Status> {
+        self.send_enrolment(enrolment(speaker, samples, EnrollMode::Add)).await
+    }
+
+    pub async fn opt_out(&self, speaker: &str) {
+        self.trainer().opt_out_speaker(api::OptOutSpeakerRequest { speaker_id: speaker.into() }).await.unwrap();
     }
 
     pub async fn delete(&self, speaker: &str) -> Result<(), Status> {

@@ -1,9 +1,11 @@
+pub mod deployment;
 pub mod grpc;
 pub mod process;
 pub mod sounds;
 
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use voicegate::audio::AudioFormat;
 use voicegate::bundle::{BundleFile, Voiceprint};
@@ -20,9 +22,29 @@ pub fn project_path(path: &str) -> PathBuf {
 
 /// The starter bundle with half of its pool, which gives other scores.
 pub fn other_bundle() -> BundleFile {
-    let mut bundle = (**STARTER).clone();
-    bundle.pool.truncate(bundle.pool.len() / 2);
+    with_pool_of(50, &STARTER)
+}
+
+/// Quick to load, and with other models than the starter's.
+pub fn small_bundles() -> [BundleFile; 2] {
+    let sample = BundleFile::read(&project_path("tests/stored/format-1.bundle")).unwrap();
+    [24, 22].map(|members| with_pool_of(members, &sample))
+}
+
+fn with_pool_of(members: usize, bundle: &BundleFile) -> BundleFile {
+    let mut bundle = (**bundle).clone();
+    bundle.pool.truncate(members);
     BundleFile::decode(BundleFile::encode(&bundle).into()).unwrap()
+}
+
+/// Waits for something that the daemon does by itself. The bound only stops a broken test.
+pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), waiting).await.unwrap();
 }
 
 pub fn enrolled(samples: Vec<f32>) -> Arc<Voiceprint> {

@@ -1,8 +1,9 @@
 use std::io::{BufRead, BufReader, Read, Write};
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
+
+use super::grpc::Client;
 
 pub fn voicegate() -> Command {
     Command::new(env!("CARGO_BIN_EXE_voicegate"))
@@ -37,17 +38,19 @@ impl Ran {
     }
 }
 
-/// `voicegate serve` on free ports. It is killed when dropped.
+/// A process that is killed, as by `kill -9`, when it is dropped.
+pub struct Running(pub Child);
+
+/// `voicegate serve` on free ports.
 pub struct Served {
-    child: Child,
+    process: Running,
     pub url: String,
-    http: String,
+    pub http: String,
 }
 
 impl Served {
-    pub fn start(data: &Path, flags: &[&str]) -> Self {
-        let mut command = voicegate();
-        command.args(["serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--data"]).arg(data).args(flags);
+    pub fn start(command: &mut Command) -> Self {
+        command.args(["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]);
         let mut child = command.env_remove("RUST_LOG").stderr(Stdio::piped()).spawn().unwrap();
         let mut logs = BufReader::new(child.stderr.take().unwrap()).lines().map(|line| {
             let line = line.unwrap();
@@ -56,13 +59,33 @@ impl Served {
         let listening = logs.find(|line| line["message"] == "listening").unwrap();
         std::thread::spawn(move || logs.count());
         let address = |name: &str| listening[name].as_str().unwrap().to_owned();
-        Self { child, url: format!("http://{}", address("grpc")), http: address("http") }
+        Self { process: Running(child), url: format!("http://{}", address("grpc")), http: address("http") }
     }
 
     pub fn client(&self, args: &[&str]) -> Command {
         let mut command = voicegate();
         command.args(args).args(["--server", &self.url, "--json"]);
         command
+    }
+
+    pub async fn connect(&self) -> Client {
+        Client::connect(self.url.clone()).await
+    }
+
+    /// Runs a client command, whose words are parted by spaces.
+    pub fn run(&self, words: &str) -> Ran {
+        run(&mut self.client(&words.split(' ').collect::<Vec<_>>()))
+    }
+
+    /// The last line of a command that must succeed.
+    #[track_caller]
+    pub fn object(&self, words: &str) -> Value {
+        self.run(words).succeeded().objects().pop().unwrap()
+    }
+
+    pub fn terminate(mut self) {
+        run(Command::new("sh").args(["-c", &format!("kill {}", self.process.0.id())])).succeeded();
+        assert!(self.process.0.wait().unwrap().success());
     }
 
     /// The whole response, with its status line.
@@ -74,9 +97,9 @@ impl Served {
     }
 }
 
-impl Drop for Served {
+impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }

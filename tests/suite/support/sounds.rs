@@ -47,10 +47,24 @@ pub fn pcm16(samples: &[f32]) -> Vec<u8> {
 
 /// Quicker and higher by 5% a step, which makes another person's voice of it.
 pub fn shifted(samples: &[f32], steps: u32) -> Vec<f32> {
-    let mut decoder = StreamDecoder::new(AudioFormat::new(Encoding::Float32, 8000 + 400 * steps, 1, None).unwrap());
+    quicker(samples, 5 * steps)
+}
+
+fn quicker(samples: &[f32], percent: u32) -> Vec<f32> {
+    let mut decoder = StreamDecoder::new(AudioFormat::new(Encoding::Float32, 8000 + 80 * percent, 1, None).unwrap());
     let mut out = Vec::new();
     decoder.push(bytemuck::cast_slice(samples), &mut out).unwrap();
     out
+}
+
+/// Each voice at `pitches` pitches, `percent` apart, with two recordings.
+pub fn write_corpus(folder: &Path, pitches: u32, percent: u32) {
+    for (name, take) in VOICES.into_iter().flat_map(|name| [(name, 1), (name, 2)]) {
+        let samples = voice(&format!("{name}-{take}"));
+        for pitch in 0..pitches {
+            write_wav(&folder.join(format!("{name} {pitch}/{take}.wav")), &[&quicker(&samples, pitch * percent)]);
+        }
+    }
 }
 
 pub fn write_wav(path: &Path, channels: &[&[f32]]) {

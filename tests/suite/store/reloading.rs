@@ -1,41 +1,30 @@
 //! A verifier, and a trainer in another process, that share only a store.
 
-use std::time::Duration;
-
 use tonic::Code;
 use voicegate::server::api::verify_request::Input;
 use voicegate::server::api::verify_response::Event;
 use voicegate::server::api::{self, Outcome, Reason};
 
-use crate::storage::execute;
-use crate::support::grpc::{Client, audio, daemon_in, daemon_with_allison, decision_in, start};
+use crate::support::deployment::Deployment;
+use crate::support::grpc::{Client, audio, decision_in, start};
 use crate::support::process::Served;
 use crate::support::sounds::{SECOND, voice};
-use crate::support::{STARTER, other_bundle};
+use crate::support::{STARTER, eventually, other_bundle, small_bundles};
 
-/// Waits for something that the daemon does by itself. The bound only stops a broken test.
-async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
-    let waiting = async {
-        while !condition().await {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), waiting).await.unwrap();
-}
-
-async fn verifier_and_trainer(folder: &std::path::Path) -> ([Served; 2], [Client; 2]) {
-    let start = |role| move || Served::start(folder, &["--role", role]);
+/// They start at the same moment, on an empty store.
+async fn verifier_and_trainer(deployment: &Deployment) -> ([Served; 2], [Client; 2]) {
+    let start = |role| move || deployment.serve(&["--role", role]);
     let processes = std::thread::scope(|both| {
         ["verifier", "trainer"].map(|role| both.spawn(start(role))).map(|p| p.join().unwrap())
     });
-    let clients = [Client::connect(processes[0].url.clone()).await, Client::connect(processes[1].url.clone()).await];
+    let clients = [processes[0].connect().await, processes[1].connect().await];
     (processes, clients)
 }
 
 #[tokio::test]
 async fn a_call_in_flight_keeps_its_bundle_and_the_next_gets_the_new_one() {
-    let folder = tempfile::tempdir().unwrap();
-    let (_processes, [verifier, trainer]) = verifier_and_trainer(folder.path()).await;
+    let deployment = Deployment::new().await;
+    let (_processes, [verifier, trainer]) = verifier_and_trainer(&deployment).await;
     assert_eq!(verifier.enrol("allison", &[]).await.unwrap_err().code(), Code::Unimplemented);
     trainer.enrol("allison", &voice("allison-1")).await.unwrap();
     let samples = voice("allison-2");
@@ -60,8 +49,8 @@ async fn a_call_in_flight_keeps_its_bundle_and_the_next_gets_the_new_one() {
 
 #[tokio::test]
 async fn cohorts_follow_enrolments_and_deletions_from_the_next_call() {
-    let folder = tempfile::tempdir().unwrap();
-    let (_processes, [verifier, trainer]) = verifier_and_trainer(folder.path()).await;
+    let deployment = Deployment::new().await;
+    let (_processes, [verifier, trainer]) = verifier_and_trainer(&deployment).await;
     let june_on_allisons_cohort = async || {
         let start = api::Start { include_log_likelihoods: true, ..start("allison") };
         let Event::Score(score) = verifier.call(start, audio(&voice("june-2"))).await.unwrap().remove(4) else {
@@ -83,7 +72,7 @@ async fn cohorts_follow_enrolments_and_deletions_from_the_next_call() {
 
 #[tokio::test]
 async fn a_corrupt_or_incompatible_bundle_is_refused_and_the_old_one_stays() {
-    let (_folder, _daemon, client) = daemon_with_allison().await;
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
     let good = other_bundle().bytes().to_vec();
     let with_byte_changed = |at: usize| [&good[..at], &[good[at] ^ 2], &good[at + 1..]].concat();
     let mut hollow = (**STARTER).clone();
@@ -103,13 +92,49 @@ async fn a_corrupt_or_incompatible_bundle_is_refused_and_the_old_one_stays() {
 
 #[tokio::test]
 async fn a_bundle_damaged_in_the_store_is_passed_over_also_after_a_restart() {
-    let folder = tempfile::tempdir().unwrap();
-    let served = Served::start(folder.path(), &[]);
-    execute(folder.path(), "INSERT INTO bundles VALUES ('damaged', 99, x'00')").await;
+    let deployment = Deployment::new().await;
+    let served = deployment.serve(&[]);
+    let damage = "BEGIN; INSERT INTO bundles SELECT 'damaged', 99, 0, 0, 1, provenance FROM bundles;
+                  INSERT INTO bundle_files SELECT 'damaged', substr(file, 1, 99) FROM bundle_files; COMMIT";
+    deployment.execute(damage).await;
     eventually(async || served.get("/metrics").contains(r#"voicegate_bundle_loads_total{result="refused"} 1"#)).await;
 
-    let (_restarted, client) = daemon_in(folder.path()).await;
-    for client in [Client::connect(served.url.clone()).await, client] {
+    let (_restarted, client) = deployment.daemon().await;
+    for client in [served.connect().await, client] {
         assert_eq!(client.decide("anyone", &[]).await.bundle_version, STARTER.version().0);
     }
+}
+
+#[tokio::test]
+async fn each_rollback_goes_one_bundle_further_back() {
+    let (deployment, bundles) = (Deployment::new().await, small_bundles());
+    let ([_, served], [_, trainer]) = verifier_and_trainer(&deployment).await;
+    let (_daemon, verifier) = deployment.daemon().await;
+    for bundle in &bundles {
+        trainer.publish(bundle.bytes()).await.unwrap();
+    }
+    trainer.enrol("allison", &voice("allison-1")).await.unwrap();
+    served.run(&format!("bundles delete {}", bundles[1].version())).assert_error("the active one");
+
+    for earlier in [bundles[0].version(), STARTER.version()] {
+        assert_eq!(served.object("bundles rollback")["bundle_version"], earlier.0);
+        eventually(async || verifier.decide("allison", &[]).await.bundle_version == earlier.0).await;
+    }
+    assert_eq!(verifier.decide("allison", &voice("allison-2")).await.outcome(), Outcome::Accept);
+    served.run("bundles rollback").assert_error("no earlier bundle");
+    served.object(&format!("bundles delete {}", bundles[1].version()));
+    assert_eq!(served.run("bundles list").objects().len(), 2);
+}
+
+#[tokio::test]
+async fn voiceprints_are_rebuilt_in_the_background_and_retired_ones_go() {
+    let (deployment, _daemon, client) = Deployment::with_allison().await;
+    // Pool members are rebuilt at activation, so this one is put outside the pool.
+    deployment.execute("DELETE FROM pool").await;
+    for bundle in small_bundles() {
+        let version = client.publish(bundle.bytes()).await.unwrap();
+        eventually(async || deployment.count(&format!("voiceprints WHERE bundle = '{version}'")).await == 1).await;
+    }
+    assert_eq!(deployment.count(&format!("voiceprints WHERE bundle = '{}'", STARTER.version())).await, 0);
+    assert_eq!(deployment.count("voiceprints").await, 2);
 }

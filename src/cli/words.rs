@@ -1,0 +1,30 @@
+//! The API's names and times, as commands read and print them.
+
+use std::fmt::Debug;
+
+use heck::ToSnakeCase;
+use prost_types::Timestamp;
+use serde_json::Value;
+
+/// `Reason::NotEnrolled` becomes `not_enrolled`.
+pub fn plain_name(variant: impl Debug) -> String {
+    format!("{variant:?}").to_snake_case()
+}
+
+/// In RFC 3339.
+pub fn timestamp(time: Option<Timestamp>) -> Value {
+    time.map(|time| time.to_string()).into()
+}
+
+/// To the second.
+pub fn moment(time: Option<Timestamp>) -> Timestamp {
+    Timestamp { nanos: 0, ..time.unwrap_or_default() }
+}
+
+pub fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    text.parse().map_err(|_| "write a date as 2030-12-31, or a time as 2030-12-31T09:30:00Z")
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}

@@ -1,0 +1,124 @@
+//! Says whether a candidate bundle is worse than the active one.
+
+use serde::{Deserialize, Serialize};
+
+use super::lists::{Audio, ListedTrial, Recording, TrialList};
+use super::{EvaluationError, evaluate};
+use crate::bundle::Bundle;
+use crate::decision::{Outcome, Policy};
+use crate::training::{Performer, Progress};
+
+/// Half of these impostors are of the other sex and never get in, so this is about the default policy's 1%.
+const TOLERABLE_IMPOSTORS: f64 = 0.005;
+/// Differences within these are chance, on so few speakers.
+const ERROR_RATIO_SLACK: f64 = 1.1;
+const EQUAL_ERROR_SLACK: f64 = 0.005;
+const GENUINE_SLACK: f64 = 0.05;
+/// The share of its genuine accepts that a bundle may give up to bring false accepts down.
+const PRICE_OF_SAFETY: f64 = 0.25;
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Measurement {
+    pub equal_error_rate: f64,
+    pub impostors_accepted: f64,
+    pub genuine_accepted: f64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Comparison {
+    pub population: String,
+    pub speakers: usize,
+    pub active: Measurement,
+    pub candidate: Measurement,
+}
+
+impl Comparison {
+    /// Each performer who calls claims to be each of those who do.
+    pub fn new(
+        population: &str,
+        performers: &[Performer],
+        [active, candidate]: [&Bundle; 2],
+        progress: &dyn Progress,
+    ) -> Result<Self, EvaluationError> {
+        Ok(Self {
+            population: population.into(),
+            speakers: performers.iter().filter(|performer| !performer.calls.is_empty()).count(),
+            active: measure(active, performers, progress)?,
+            candidate: measure(candidate, performers, progress)?,
+        })
+    }
+
+    pub fn worse_because(&self) -> Option<&'static str> {
+        let (old, new) = (self.active, self.candidate);
+        let mends_false_accepts =
+            old.impostors_accepted > TOLERABLE_IMPOSTORS.max(ERROR_RATIO_SLACK * new.impostors_accepted);
+        let may_lose = GENUINE_SLACK + if mends_false_accepts { PRICE_OF_SAFETY * old.genuine_accepted } else { 0.0 };
+        if new.impostors_accepted > TOLERABLE_IMPOSTORS.max(ERROR_RATIO_SLACK * old.impostors_accepted) {
+            Some("it accepts more impostors")
+        } else if new.equal_error_rate > ERROR_RATIO_SLACK * old.equal_error_rate + EQUAL_ERROR_SLACK {
+            Some("its equal error rate is higher")
+        } else if new.genuine_accepted < old.genuine_accepted - may_lose {
+            Some("it accepts fewer genuine callers")
+        } else {
+            None
+        }
+    }
+}
+
+fn measure(bundle: &Bundle, performers: &[Performer], progress: &dyn Progress) -> Result<Measurement, EvaluationError> {
+    let mut list = TrialList { models: Vec::new(), tests: Vec::new(), trials: Vec::new(), speakers: performers.len() };
+    for (speaker, performer) in performers.iter().enumerate() {
+        let recording = |samples: &Vec<f32>| Recording {
+            name: "a held-out speaker's recording".into(),
+            audio: Audio::Samples(samples.clone()),
+            speaker,
+        };
+        list.models.push(recording(&performer.enrolment));
+        for call in &performer.calls {
+            let (claimed, test) =
+                ((0..performers.len()).filter(|&n| !performers[n].calls.is_empty()), list.tests.len());
+            list.trials.extend(claimed.map(|model| ListedTrial { model, test, is_genuine: model == speaker }));
+            list.tests.push(recording(call));
+        }
+    }
+    let results = evaluate(bundle, list, Policy::default(), usize::MAX, progress)?;
+    let accepted = |is_genuine: bool| {
+        let trials =
+            results.trials.iter().zip(&results.list.trials).filter(|(_, listed)| listed.is_genuine == is_genuine);
+        trials.clone().filter(|(trial, _)| trial.reason.outcome() == Outcome::Accept).count() as f64
+            / trials.count() as f64
+    };
+    Ok(Measurement {
+        equal_error_rate: results.score_set(results.trials.iter().map(|trial| trial.score.into())).equal_error_rate(),
+        impostors_accepted: accepted(false),
+        genuine_accepted: accepted(true),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(active: [f64; 3], candidate: [f64; 3]) -> Option<&'static str> {
+        let [active, candidate] =
+            [active, candidate].map(|[equal_error_rate, impostors_accepted, genuine_accepted]| Measurement {
+                equal_error_rate,
+                impostors_accepted,
+                genuine_accepted,
+            });
+        Comparison { population: String::new(), speakers: 0, active, candidate }.worse_because()
+    }
+
+    #[test]
+    fn more_impostors_are_worse_whatever_else_improves() {
+        assert_eq!(verdict([0.05, 0.004, 0.8], [0.02, 0.009, 0.95]), Some("it accepts more impostors"));
+        assert_eq!(verdict([0.05, 0.001, 0.8], [0.05, 0.004, 0.85]), None);
+    }
+
+    #[test]
+    fn genuine_callers_may_be_lost_only_to_keep_impostors_out() {
+        assert_eq!(verdict([0.05, 0.03, 0.95], [0.05, 0.004, 0.8]), None);
+        assert_eq!(verdict([0.05, 0.03, 0.95], [0.05, 0.0, 0.0]), Some("it accepts fewer genuine callers"));
+        assert_eq!(verdict([0.05, 0.004, 0.95], [0.05, 0.001, 0.8]), Some("it accepts fewer genuine callers"));
+    }
+}

@@ -1,0 +1,71 @@
+//! Whether the daemon can take calls, for probes, gRPC health checks and the calls themselves.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+
+use super::telemetry;
+use crate::store::Store;
+
+const PROBE_PERIOD: Duration = Duration::from_millis(500);
+
+pub struct Readiness {
+    /// Once it is cancelled, no new calls are taken.
+    pub draining: CancellationToken,
+    is_store_up: AtomicBool,
+    health: HealthReporter,
+    /// The names that health checks may ask for.
+    services: Vec<&'static str>,
+}
+
+impl Readiness {
+    pub async fn new(health: HealthReporter, services: Vec<&'static str>) -> Self {
+        let readiness = Self { draining: CancellationToken::new(), is_store_up: true.into(), health, services };
+        telemetry::store_is_up(true);
+        readiness.report().await;
+        readiness
+    }
+
+    pub fn is_store_up(&self) -> bool {
+        self.is_store_up.load(Ordering::Relaxed)
+    }
+
+    pub fn problem(&self) -> Option<&'static str> {
+        match self.is_store_up() {
+            _ if self.draining.is_cancelled() => Some("shutting down"),
+            false => Some("the store does not answer"),
+            true => None,
+        }
+    }
+
+    pub async fn drain(&self) {
+        self.draining.cancel();
+        self.report().await;
+    }
+
+    /// It never returns.
+    pub async fn watch(&self, store: &Store) {
+        loop {
+            tokio::time::sleep(PROBE_PERIOD).await;
+            let failure = store.pool_version().await.err();
+            if self.is_store_up.swap(failure.is_none(), Ordering::Relaxed) != failure.is_none() {
+                telemetry::store_is_up(failure.is_none());
+                match failure {
+                    Some(error) => tracing::error!(%error, "the store is down"),
+                    None => tracing::info!("the store is back"),
+                }
+                self.report().await;
+            }
+        }
+    }
+
+    async fn report(&self) {
+        let status = if self.problem().is_none() { ServingStatus::Serving } else { ServingStatus::NotServing };
+        for service in std::iter::once(&"").chain(&self.services) {
+            self.health.set_service_status(service, status).await;
+        }
+    }
+}

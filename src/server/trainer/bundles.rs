@@ -1,0 +1,95 @@
+//! Publishes, activates and retires bundles.
+
+use bytes::Bytes;
+use tonic::{Status, Streaming};
+
+use super::{Reply, Service};
+use crate::bundle::{BundleError, BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
+use crate::server::loaded::Loaded;
+use crate::server::paging::{Page, key};
+use crate::server::{api, compute};
+use crate::store::{BundleRecord, Refusal};
+
+const CHUNK_BYTES: usize = 1 << 20;
+
+pub type Download = tokio_stream::Iter<std::vec::IntoIter<Result<api::ExportBundleResponse, Status>>>;
+
+fn version(text: String) -> Reply<BundleVersion> {
+    key("bundle_version", text).map(BundleVersion)
+}
+
+impl Service {
+    pub(super) async fn publish_bundle(
+        &self,
+        mut chunks: Streaming<api::PublishBundleRequest>,
+    ) -> Reply<api::PublishBundleResponse> {
+        let mut bytes = Vec::new();
+        // A cancelled upload looks like a finished one, but then the checksum fails.
+        while let Some(message) = chunks.message().await? {
+            bytes.extend_from_slice(&message.chunk);
+            if bytes.len() > LARGEST_BUNDLE_BYTES {
+                return Err(BundleError::TooLarge.into());
+            }
+        }
+        let bundle = compute(|| BundleFile::decode(bytes.into())).await??;
+        let version = bundle.version().clone();
+        self.store.add_bundle(&bundle, false).await?;
+        let loaded = Loaded::new(&self.store, bundle).await?;
+        self.models.switch(loaded, self.store.activate_bundle(&version, false)).await?;
+        Ok(api::PublishBundleResponse { bundle_version: version.0 })
+    }
+
+    pub(super) async fn activate_bundle(
+        &self,
+        request: api::ActivateBundleRequest,
+    ) -> Reply<api::ActivateBundleResponse> {
+        let version = version(request.bundle_version)?;
+        let loaded = Loaded::from_store(&self.store, &version).await?;
+        self.models.switch(loaded, self.store.activate_bundle(&version, request.force)).await?;
+        Ok(api::ActivateBundleResponse {})
+    }
+
+    pub(super) async fn roll_back_bundle(&self, _: api::RollBackBundleRequest) -> Reply<api::RollBackBundleResponse> {
+        let [(_, from), (_, to)] = self.store.activations(2).await?.try_into().map_err(|_| Refusal::NoEarlierBundle)?;
+        let loaded = Loaded::from_store(&self.store, &to).await?;
+        self.models.switch(loaded, self.store.roll_back(&from)).await?;
+        Ok(api::RollBackBundleResponse { bundle_version: to.0 })
+    }
+
+    pub(super) async fn list_bundles(&self, request: api::ListBundlesRequest) -> Reply<api::ListBundlesResponse> {
+        let page = Page::new(request.page_size, request.page_token)?;
+        let records = self.store.bundles(&page.after, page.size).await?;
+        let (bundles, next_page_token) = page.fill(records, |bundle: &api::Bundle| &bundle.bundle_version);
+        Ok(api::ListBundlesResponse { bundles, next_page_token })
+    }
+
+    pub(super) async fn export_bundle(&self, request: api::ExportBundleRequest) -> Reply<Download> {
+        let version = match request.bundle_version.is_empty() {
+            true => self.store.activations(1).await?.pop().ok_or(Refusal::NoSuchBundle)?.1,
+            false => version(request.bundle_version)?,
+        };
+        let bytes = Bytes::from(self.store.bundle_bytes(&version).await?);
+        let chunks = bytes.chunks(CHUNK_BYTES).map(|chunk| api::ExportBundleResponse { chunk: bytes.slice_ref(chunk) });
+        Ok(tokio_stream::iter(chunks.map(Ok).collect::<Vec<_>>()))
+    }
+
+    pub(super) async fn delete_bundle(&self, request: api::DeleteBundleRequest) -> Reply<api::DeleteBundleResponse> {
+        self.store.delete_bundle(&version(request.bundle_version)?).await?;
+        Ok(api::DeleteBundleResponse {})
+    }
+}
+
+impl From<BundleRecord> for api::Bundle {
+    fn from(record: BundleRecord) -> Self {
+        Self {
+            bundle_version: record.version.0,
+            active: record.is_active,
+            measured_worse: record.is_worse,
+            create_time: Some(record.added_at.into()),
+            size_bytes: record.bytes,
+            recipe: record.provenance.recipe,
+            training_speakers: record.provenance.speakers as u32,
+            adaptation_speakers: record.provenance.adaptation_speakers as u32,
+        }
+    }
+}

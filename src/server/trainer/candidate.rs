@@ -1,0 +1,62 @@
+//! A job's computing: makes a candidate bundle, and measures it beside the active one.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::bundle::{BundleError, BundleFile};
+use crate::evaluation::{Comparison, EvaluationError};
+use crate::store::JobRequest;
+use crate::training::{Corpus, Progress, TrainingError, TrainingSettings, adapt, train};
+
+/// With these beside the held-out speakers, trial calls meet cohorts as full as the deployment's.
+const BYSTANDERS: usize = 40;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CandidateError {
+    #[error(transparent)]
+    Training(#[from] TrainingError),
+    #[error(transparent)]
+    Evaluation(#[from] EvaluationError),
+    #[error("training gave an unusable bundle: {0}")]
+    Bundle(#[from] BundleError),
+}
+
+pub struct Order {
+    pub request: JobRequest,
+    /// The corpus root, and the folder under it.
+    pub corpus: Option<(PathBuf, PathBuf)>,
+    pub active: Arc<BundleFile>,
+    pub enrolled: Corpus,
+}
+
+pub struct Candidate {
+    pub bundle: BundleFile,
+    pub comparisons: Vec<Comparison>,
+}
+
+impl Order {
+    pub fn fill(self, progress: &dyn Progress) -> Result<Candidate, CandidateError> {
+        let Self { request: JobRequest { mixtures, seed, credit, .. }, corpus, active, mut enrolled } = self;
+        let customers = enrolled.hold_out().map(|mut performers| {
+            performers.extend(enrolled.bystanders(BYSTANDERS));
+            ("enrolled", performers)
+        });
+        let (bundle, populations) = match corpus {
+            Some((root, folder)) => {
+                let mut corpus = Corpus::read(&folder, Some(&root), seed, progress)?;
+                let held_out = ("corpus", corpus.hold_out()?);
+                let settings = TrainingSettings { mixtures, seed, credit, ..Default::default() };
+                // A gain on the corpus may be a loss on the deployment's own callers, so they have a say too.
+                (train(&corpus, &settings, progress)?, std::iter::once(held_out).chain(customers).collect())
+            }
+            None => {
+                let populations = vec![customers?];
+                (adapt(&active, &enrolled, seed, progress)?, populations)
+            }
+        };
+        let bundle = BundleFile::decode(BundleFile::encode(&bundle).into())?;
+        let compare =
+            |(name, performers): (&str, Vec<_>)| Comparison::new(name, &performers, [&active, &bundle], progress);
+        Ok(Candidate { comparisons: populations.into_iter().map(compare).collect::<Result<_, _>>()?, bundle })
+    }
+}

@@ -1,0 +1,69 @@
+//! What a trainer does unasked: erases what is due, and builds voiceprints for the active bundle.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::time::sleep;
+use uuid::Uuid;
+
+use super::{Reply, Service};
+use crate::bundle::BundleVersion;
+use crate::server::telemetry;
+
+const SWEEP_PERIOD: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(500);
+const SURVEYED_AT_ONCE: u32 = 64;
+
+impl Service {
+    /// It never returns.
+    pub async fn sweep(&self) {
+        loop {
+            let sweep = async {
+                telemetry::speakers_expired(self.store.expire_unused().await?);
+                self.store.prune_audit(self.config.audit_retention).await?;
+                // An erasure may have met a long read, or a crash.
+                self.store.scrub().await
+            };
+            if let Err(error) = sweep.await {
+                tracing::warn!(%error, "cannot erase what is due");
+            }
+            sleep(SWEEP_PERIOD).await;
+        }
+    }
+
+    /// It never returns.
+    pub async fn keep_voiceprints_current(&self) {
+        let mut done_for = None;
+        loop {
+            if done_for.as_ref() != Some(self.models.active().bundle.version()) {
+                let failed = |error| tracing::warn!(%error, "cannot rebuild voiceprints");
+                done_for = self.rebuild_voiceprints().await.map_err(failed).ok().flatten();
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// Returns the bundle that every speaker now has a voiceprint for, or `None` if another took its place.
+    async fn rebuild_voiceprints(&self) -> Reply<Option<BundleVersion>> {
+        // Pruning comes first, so that the store never holds three voiceprints for everyone.
+        self.store.prune_voiceprints().await?;
+        let loaded = self.models.active();
+        let version = loaded.bundle.version();
+        // Each trainer starts somewhere else and wraps round, so that they share the work.
+        for mut after in [Uuid::new_v4().to_string(), String::new()] {
+            loop {
+                if self.models.active().bundle.version() != version {
+                    return Ok(None);
+                }
+                let some = self.store.survey(version, &after, SURVEYED_AT_ONCE).await?;
+                let Some((_, last, _)) = some.last() else { break };
+                after.clone_from(last);
+                let missing: Vec<_> = some.into_iter().filter(|entry| !entry.2).map(|entry| entry.0).collect();
+                let rebuilds = futures_util::stream::iter(missing).map(|speaker| loaded.sound_voiceprint(speaker));
+                rebuilds.buffer_unordered(self.config.background_threads()).map_ok(drop).try_collect::<()>().await?;
+            }
+        }
+        tracing::info!(bundle = %version, "every voiceprint is built");
+        Ok(Some(version.clone()))
+    }
+}

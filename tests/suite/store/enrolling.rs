@@ -1,0 +1,80 @@
+use serde_json::Value;
+use voicegate::server::api::Reason;
+
+use crate::support::deployment::Deployment;
+use crate::support::grpc::cause;
+use crate::support::sounds::{SECOND, noise, voice, voice_path, write_wav};
+
+#[tokio::test]
+async fn short_clipped_or_noisy_audio_is_refused_by_name() {
+    let deployment = Deployment::new().await;
+    let ((_daemon, client), speech) = (deployment.daemon().await, voice("june-1"));
+    let loud = |gain: f32| speech.iter().map(|sample| (sample * gain).clamp(-1.0, 1.0)).collect::<Vec<_>>();
+    let quiet_again: Vec<f32> = loud(12.0).iter().map(|sample| sample / 10.0).collect();
+    let level = (speech.iter().map(|sample| sample * sample).sum::<f32>() / speech.len() as f32).sqrt();
+    // The noise is uniform within 0.2 of zero, so its level is 0.115.
+    let noisy = |decibels: f32| {
+        let gain = level / 0.115 / 10f32.powf(decibels / 20.0);
+        speech.iter().zip(noise(60)).map(|(sample, noise)| sample + gain * noise).collect::<Vec<_>>()
+    };
+    for (audio, expected) in [
+        (speech[..14 * SECOND].to_vec(), "NOT_ENOUGH_SPEECH"),
+        (loud(12.0), "CLIPPED"),
+        (quiet_again, "CLIPPED"),
+        (noisy(5.0), "NOISY"),
+    ] {
+        assert_eq!(cause(client.enrol("june", &audio).await), expected);
+    }
+    assert_eq!(deployment.count("audit WHERE action = 'refuse_enrolment'").await, 4);
+    client.enrol("june", &noisy(15.0)).await.unwrap();
+}
+
+#[tokio::test]
+async fn only_the_same_speakers_new_speech_can_be_added() {
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
+    let later = voice("allison-2");
+    let (added, call) = later.split_at(later.len() / 2);
+    let before = client.decide("allison", call).await;
+
+    assert_eq!(cause(client.add("nobody", added).await), "NO_SUCH_SPEAKER");
+    assert_eq!(cause(client.add("allison", &voice("june-1")).await), "NOT_THE_SPEAKER");
+    assert_eq!(cause(client.add("allison", &voice("allison-1")).await), "ALREADY_HEARD");
+    assert_eq!(cause(client.add("allison", &added[..3 * SECOND]).await), "NOT_ENOUGH_SPEECH");
+    let behind_a_recording = [&voice("allison-1")[..12 * SECOND], &voice("carlo-1")].concat();
+    client.add("allison", &behind_a_recording).await.unwrap_err();
+    assert_eq!(client.decide("allison", call).await.log_likelihood_ratio, before.log_likelihood_ratio);
+
+    client.add("allison", added).await.unwrap();
+    let after = client.decide("allison", call).await;
+    assert!(after.reason() == Reason::Match && after.log_likelihood_ratio != before.log_likelihood_ratio);
+    assert_eq!(cause(client.add("allison", added).await), "ALREADY_HEARD");
+}
+
+#[tokio::test]
+async fn an_import_reports_each_speaker_resumes_and_brings_nobody_back() {
+    let deployment = Deployment::new().await;
+    let (served, folder) = (deployment.serve(&[]), deployment.path().join("people"));
+    for (file, name) in [("ada/1.OGG", "allison-1"), ("bo b/call/1.ogg", "carlo-1"), ("eve/1.ogg", "ivrvoice-1")] {
+        std::fs::create_dir_all(folder.join(file).parent().unwrap()).unwrap();
+        std::fs::copy(voice_path(name), folder.join(file)).unwrap();
+    }
+    write_wav(&folder.join("cy/1.wav"), &[&voice("june-1")[..5 * SECOND]]);
+    write_wav(&folder.join(".hidden/1.wav"), &[&voice("june-1")]);
+    std::fs::create_dir(folder.join("dee")).unwrap();
+    std::fs::write(folder.join("dee/1.wav"), "not audio").unwrap();
+    served.object("speakers opt-out eve");
+    let import = || {
+        let ran = served.run(&format!("speakers import {}", folder.display()));
+        let line = |object: &Value| format!("{} {}", object["event"], object["reason"]).replace('"', "");
+        (ran.code, ran.objects().iter().map(line).collect::<Vec<_>>().join(", "))
+    };
+
+    let first =
+        "enrolled null, enrolled null, refused not_enough_speech, refused null, skipped opted_out, imported null";
+    assert_eq!(import(), (1, first.into()));
+    served.object("speakers delete ada");
+    write_wav(&folder.join("cy/2.wav"), &[&voice("june-2")]);
+    std::fs::remove_dir_all(folder.join("dee")).unwrap();
+    let second = "skipped erased, skipped already_enrolled, enrolled null, skipped opted_out, imported null";
+    assert_eq!(import(), (0, second.into()));
+}

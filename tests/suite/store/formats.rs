@@ -1,0 +1,41 @@
+//! What users have stored must open in every later version. `tests/stored/make` wrote the samples.
+
+use voicegate::bundle::BundleFile;
+
+use crate::support::deployment::Deployment;
+use crate::support::process::run;
+use crate::support::project_path;
+
+#[test]
+fn a_format_1_bundle_opens() {
+    let bundle = BundleFile::read(&project_path("tests/stored/format-1.bundle")).unwrap();
+    assert_eq!((bundle.provenance.speakers, bundle.pool.len()), (24, 24));
+}
+
+#[tokio::test]
+async fn a_schema_1_store_opens_whole() {
+    let deployment = Deployment::new().await;
+    let kind = if deployment.postgres.is_some() { "postgres" } else { "sqlite" };
+    deployment.restore(&project_path(&format!("tests/stored/schema-1.{kind}")));
+    std::fs::copy(project_path("tests/stored/sample.key"), deployment.key_file()).unwrap();
+    let served = deployment.serve(&[]);
+
+    assert_eq!(served.object("speakers show allison")["consent_time"], "2020-01-01T00:00:00Z");
+    assert_eq!(served.object("speakers show june")["state"], "opted_out");
+    assert_eq!(served.object("jobs list")["state"], "failed");
+    let stored = served.object("decisions show sample");
+    assert_eq!(stored["mark"], "genuine");
+    let score = || served.run("verify allison assets/voices/allison-2.ogg").objects().pop().unwrap()["score"].as_f64();
+    assert!((score().unwrap() - stored["score"].as_f64().unwrap()).abs() < 0.1);
+
+    served.object("bundles publish assets/starter.bundle");
+    assert_eq!(served.object("verify allison assets/voices/allison-2.ogg")["outcome"], "accept");
+}
+
+#[tokio::test]
+async fn a_newer_schema_is_refused_by_name() {
+    let deployment = Deployment::new().await;
+    deployment.daemon().await.0.stop().await;
+    deployment.execute("UPDATE _sqlx_migrations SET version = 99 WHERE version = 1").await;
+    run(&mut deployment.command(&["serve"])).assert_error("schema version 99");
+}

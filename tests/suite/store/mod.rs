@@ -1,0 +1,14 @@
+//! These run on SQLite, and again on PostgreSQL where `VOICEGATE_TEST_POSTGRES` is set.
+
+mod audit;
+mod backups;
+mod crashes;
+mod enrolling;
+mod fleet;
+mod formats;
+mod jobs;
+mod keys;
+mod lifecycle;
+mod outages;
+mod reloading;
+mod storage;
