@@ -1,0 +1,122 @@
+//! How the time to start a call, and a verifier's memory, change with the number of stored speakers.
+//!
+//! Usage: `cargo bench --bench speakers -- COUNT[=URL]...`. Each count fills a store of its own: the empty
+//! PostgreSQL database at `URL`, or SQLite in a temporary folder. Calls go to their verifiers in turn, so that
+//! the machine's load falls on all alike. Every speaker has the same audio.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use tempfile::TempDir;
+use voicegate::audio::{AudioFormat, read_samples};
+use voicegate::bundle::BundleFile;
+use voicegate::server::api::verifier_client::VerifierClient;
+use voicegate::server::api::{self, verify_request::Input};
+use voicegate::store::{Change, KeySource, Location, SpeakerSpeech, Store, new_key_text};
+use voicegate::training::{Enrolment, voiceprint};
+
+const CALLS: usize = 2000;
+
+struct Deployment {
+    speakers: usize,
+    verifier: Child,
+    _folder: TempDir,
+}
+
+impl Drop for Deployment {
+    fn drop(&mut self) {
+        let _ = self.verifier.kill().and_then(|()| self.verifier.wait());
+    }
+}
+
+impl Deployment {
+    async fn new(speakers: usize, url: Option<&str>) -> anyhow::Result<Self> {
+        let (folder, key) = (tempfile::tempdir()?, new_key_text());
+        let location = match url {
+            Some(url) => Location::Postgres { url: url.into(), key: KeySource::Text(key.clone()) },
+            None => Location::Embedded { folder: folder.path().into(), key: Some(KeySource::Text(key.clone())) },
+        };
+        fill(&Store::open(&location, Duration::MAX).await?, speakers).await?;
+        let verifier = Command::new(env!("CARGO_BIN_EXE_voicegate"))
+            .args(["serve", "--role", "verifier", "--listen", "127.0.0.1:0"])
+            .envs([("VOICEGATE_KEY", key.as_str()), ("RUST_LOG", "voicegate::cli=info")])
+            .envs(url.map(|url| ("VOICEGATE_DATABASE", url)))
+            .env("VOICEGATE_DATA", folder.path())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        Ok(Self { speakers, verifier, _folder: folder })
+    }
+
+    async fn connect(&mut self) -> anyhow::Result<VerifierClient<tonic::transport::Channel>> {
+        let line =
+            BufReader::new(self.verifier.stderr.as_mut().context("no log")?).lines().next().context("no log")??;
+        let address = serde_json::from_str::<serde_json::Value>(&line).context(line)?["grpc"].take();
+        Ok(VerifierClient::connect(format!("http://{}", address.as_str().context("no address")?)).await?)
+    }
+
+    fn memory(&self) -> anyhow::Result<String> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.verifier.id()))?;
+        Ok(status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?.trim().into())
+    }
+}
+
+async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
+    let bundle = BundleFile::starter();
+    store.add_bundle(&bundle, false).await?;
+    store.activate_first_bundle(bundle.version()).await?;
+    let audio = read_samples(&Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/voices/june-1.ogg"), usize::MAX)?;
+    let speech = SpeakerSpeech { recordings: Enrolment::new(&[audio]).speech, from_enrolment: 1 };
+    let voiceprint = voiceprint(&bundle.engine, &speech.recordings)?;
+    for speaker in 0..speakers {
+        store
+            .enrol(&speaker.to_string().parse()?, &Change::New, &speech, (bundle.version(), &voiceprint), None)
+            .await?;
+    }
+    let [kept, built] = [postcard::to_stdvec(&speech)?, postcard::to_stdvec(&voiceprint)?].map(|bytes| bytes.len());
+    println!("stored {speakers} × ({kept} bytes for {} frames + {built} of voiceprint)", speech.recordings[0].frames());
+    Ok(())
+}
+
+/// From sending `start` to getting `started`.
+async fn start_call(
+    client: &mut VerifierClient<tonic::transport::Channel>,
+    speaker: usize,
+) -> anyhow::Result<Duration> {
+    let format = Some(AudioFormat::DECODED.into());
+    let input = Some(Input::Start(api::Start { speaker_id: speaker.to_string(), format, ..Default::default() }));
+    let ((sender, requests), began) = (tokio::sync::mpsc::channel(1), Instant::now());
+    sender.send(api::VerifyRequest { input }).await?;
+    let mut events = client.verify(tokio_stream::wrappers::ReceiverStream::new(requests)).await?.into_inner();
+    events.message().await?;
+    let taken = began.elapsed();
+    drop(sender);
+    while events.message().await?.is_some() {}
+    Ok(taken)
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let mut runs = Vec::new();
+    for argument in std::env::args().skip(1).filter(|argument| argument != "--bench") {
+        let (count, url) = argument.split_once('=').map_or((&*argument, None), |(count, url)| (count, Some(url)));
+        let mut deployment = Deployment::new(count.parse()?, url).await?;
+        runs.push((deployment.connect().await?, deployment, Vec::new()));
+    }
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    for _ in 0..CALLS {
+        for (client, deployment, times) in &mut runs {
+            times.push(start_call(client, rng.random_range(0..deployment.speakers)).await?);
+        }
+    }
+    for (_, deployment, times) in &mut runs {
+        times.sort();
+        let (median, slow, memory) = (times[CALLS / 2], times[CALLS * 99 / 100], deployment.memory()?);
+        println!("{} speakers: median {median:.2?} and p99 {slow:.2?} to start a call, {memory}", deployment.speakers);
+    }
+    Ok(())
+}
