@@ -73,9 +73,8 @@ async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
     let speech = SpeakerSpeech { recordings: Enrolment::new(&[audio]).speech, from_enrolment: 1 };
     let voiceprint = voiceprint(&bundle.engine, &speech.recordings)?;
     for speaker in 0..speakers {
-        store
-            .enrol(&speaker.to_string().parse()?, &Change::New, &speech, (bundle.version(), &voiceprint), None)
-            .await?;
+        let permit = store.permit(speaker.to_string().parse()?, Change::New).await?;
+        store.enrol(&permit, &speech, (bundle.version(), &voiceprint), None).await?;
     }
     let [kept, built] = [postcard::to_stdvec(&speech)?, postcard::to_stdvec(&voiceprint)?].map(|bytes| bytes.len());
     println!("stored {speakers} × ({kept} bytes for {} frames + {built} of voiceprint)", speech.recordings[0].frames());

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::tally::{MOST_KEPT_BLOCKS, Tally, evidence};
+use super::tally::{Tally, evidence};
 use crate::bundle::{Bundle, Voiceprint};
-use crate::decision::{Cohort, Evidence, Judge, Policy, Ranking, Reason};
+use crate::decision::{Cohort, Evidence, Judge, Policy, Ranking};
 use crate::features::SpeechBlock;
 use crate::gmm::{LogLikelihoods, SpeakerModel};
 use crate::ids::SpeakerId;
@@ -40,25 +40,15 @@ impl Claim {
         Self { voiceprints, cohort }
     }
 
-    /// A match only if each part of `speech` is one, so that a good part cannot carry another voice with it.
-    pub fn verdict_on_all(&self, bundle: &Bundle, policy: Policy, speech: Vec<SpeechBlock>) -> Reason {
-        let (repeated, fresh): (Vec<_>, Vec<_>) =
-            speech.into_iter().partition(|block| self.repeats_enrolment(bundle, block));
-        if repeated.len() >= fresh.len() {
-            return Reason::Replay;
-        }
-        let (judge, mut tally) = (self.judge(bundle, policy), Tally::new(&bundle.engine, self.voiceprints.len()));
-        let parts = fresh.len().div_ceil(MOST_KEPT_BLOCKS);
-        let mut verdicts = (0..parts).map(|part| {
-            let blocks = &fresh[part * fresh.len() / parts..(part + 1) * fresh.len() / parts];
-            tally.restart_with(&bundle.engine, &self.models(), blocks);
-            judge.last_verdict(judge.assess(&self.evidence(tally.totals())))
-        });
-        verdicts.find(|&reason| reason != Reason::Match).unwrap_or(Reason::Match)
+    /// The evidence in `speech`, taken as one.
+    pub fn weigh(&self, bundle: &Bundle, speech: &[SpeechBlock]) -> Evidence {
+        let mut tally = Tally::new(&bundle.engine, self.voiceprints.len());
+        tally.restart_with(&bundle.engine, &self.models(), speech);
+        self.evidence(tally.totals())
     }
 
     /// Whether `block` is the same audio as a piece of the claimed speaker's enrolment.
-    pub(super) fn repeats_enrolment(&self, bundle: &Bundle, block: &SpeechBlock) -> bool {
+    pub fn repeats_enrolment(&self, bundle: &Bundle, block: &SpeechBlock) -> bool {
         self.voiceprints[0].fingerprint.contains(&bundle.engine.front_end, block)
     }
 
@@ -70,7 +60,7 @@ impl Claim {
         evidence(totals, 0, &self.cohort)
     }
 
-    pub(super) fn judge<'a>(&'a self, bundle: &'a Bundle, policy: Policy) -> Judge<'a> {
+    pub fn judge<'a>(&'a self, bundle: &'a Bundle, policy: Policy) -> Judge<'a> {
         bundle.decider.judge(&self.cohort, self.voiceprints[0].novelty, policy)
     }
 }

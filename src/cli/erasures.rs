@@ -37,6 +37,8 @@ pub async fn print(mut trainer: Trainer) -> anyhow::Result<()> {
 fn parse(text: &str) -> anyhow::Result<api::Erasure> {
     let Line { speaker_id, cause, erase_time } = serde_json::from_str(text)?;
     speaker_id.parse::<SpeakerId>()?;
+    // Midnight would come before that day's enrolment, and so spare it.
+    anyhow::ensure!(erase_time.contains(':'), "{erase_time} needs a time of day, as in 2030-12-31T23:59:59Z");
     let known = api::ErasureCause::from_str_name(&format!("ERASURE_CAUSE_{}", cause.to_uppercase()));
     let cause = known.with_context(|| format!("{cause} is not deleted, replaced, expired or opted_out"))?.into();
     Ok(api::Erasure { speaker_id, cause, erase_time: Some(parse_time(&erase_time).map_err(|hint| anyhow!(hint))?) })

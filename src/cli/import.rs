@@ -78,7 +78,7 @@ pub async fn run(args: Args, trainer: Trainer, output: Output) -> anyhow::Result
                 let status = error.downcast_ref().map(|Refused(status)| status);
                 let reason = status.and_then(StatusExt::get_details_error_info).map(|info| info.reason);
                 let (event, count) = match (status.map(tonic::Status::code), reason.as_deref().map(str::parse)) {
-                    (_, Some(Ok(Refusal::AlreadyEnrolled | Refusal::OptedOut | Refusal::Erased))) => {
+                    (_, Some(Ok(Refusal::AlreadyEnrolled | Refusal::Locked | Refusal::OptedOut | Refusal::Erased))) => {
                         ("skipped", &mut skipped)
                     }
                     (None | Some(Code::InvalidArgument | Code::OutOfRange), _) => ("refused", &mut refused),

@@ -4,7 +4,7 @@ use audio_codec_algorithms::{decode_ulaw, encode_ulaw};
 use serde::{Deserialize, Serialize};
 
 use super::settings::{DELTA_REACH, MAX_DELTA_ORDER};
-use super::{FRAME_LENGTH, FRAME_SHIFT, FrontEndSettings, SpeechBlock, masked_blocks};
+use super::{BLOCK_FRAMES, FRAME_LENGTH, FRAME_SHIFT, FrontEndSettings, SpeechBlock, masked_blocks};
 
 /// The speech of one recording, with just enough audio around it to compute its features.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +31,15 @@ impl KeptSpeech {
         let centred = audio.iter().map(|sample| sample - offset as f32);
         let gain = 32_000.0 / centred.clone().fold(f32::EPSILON, |peak, sample| peak.max(sample.abs()));
         Self { mu_law: centred.map(|sample| encode_ulaw((sample * gain) as i16)).collect(), is_speech }
+    }
+
+    /// Keeps the speech of those of [`Self::blocks`] for which `is_kept` gives true, if there are any.
+    pub fn with_blocks(&self, is_kept: impl Fn(usize) -> bool) -> Option<Self> {
+        let mut mask = self.is_speech.clone();
+        for (frame, is_speech) in mask.iter_mut().filter(|is_speech| **is_speech).enumerate() {
+            *is_speech = is_kept(frame / BLOCK_FRAMES);
+        }
+        mask.contains(&true).then(|| Self::new(&self.samples(), &mask))
     }
 
     pub fn frames(&self) -> usize {

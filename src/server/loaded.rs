@@ -73,7 +73,9 @@ impl Loaded {
         let bundle = Arc::clone(&self.bundle);
         let rebuilt = compute(move || voiceprint(&bundle.engine, &speech.recordings)).await?;
         let rebuilt = rebuilt.map_err(|_| StoreError::Damaged("enrolment"))?;
-        self.store.add_voiceprint(&enrolled, self.bundle.version(), &rebuilt).await?;
+        if let Err(error) = self.store.add_voiceprint(&enrolled, self.bundle.version(), &rebuilt).await {
+            tracing::warn!(%error, "cannot keep a rebuilt voiceprint");
+        }
         telemetry::voiceprint_rebuilt();
         Ok(Some((enrolled, state, Arc::new(rebuilt))))
     }

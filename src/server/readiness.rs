@@ -36,7 +36,7 @@ impl Readiness {
     pub fn problem(&self) -> Option<&'static str> {
         match self.is_store_up() {
             _ if self.draining.is_cancelled() => Some("shutting down"),
-            false => Some("the store does not answer"),
+            false => Some("the store cannot be used"),
             true => None,
         }
     }
@@ -50,7 +50,7 @@ impl Readiness {
     pub async fn watch(&self, store: &Store) {
         loop {
             tokio::time::sleep(PROBE_PERIOD).await;
-            let failure = store.pool_version().await.err();
+            let failure = store.probe().await.err();
             if self.is_store_up.swap(failure.is_none(), Ordering::Relaxed) != failure.is_none() {
                 telemetry::store_is_up(failure.is_none());
                 match failure {

@@ -49,7 +49,7 @@ pub fn install() -> PrometheusHandle {
         describe_counter!(REBUILDS, "Voiceprints rebuilt from kept speech.");
         describe_counter!(EXPIRIES, "Speakers erased for lack of use.");
         describe_counter!(JOBS, "Jobs that this trainer saw to their end, by result.");
-        describe_gauge!(STORE_UP, "1 while the store answers.");
+        describe_gauge!(STORE_UP, "1 while the store takes writes, and its key is at hand.");
         gauge!(CALLS_ACTIVE).set(0);
         handle
     });

@@ -127,7 +127,7 @@ impl Service {
         let settings = CallSettings { format, policy, continuous: start.continuous };
         let mut session = Session::new(Arc::clone(&self.store), self.models.active(), id, settings);
         match speaker {
-            _ if !self.readiness.is_store_up() => return Err(StoreError::Silent.into()),
+            _ if !self.readiness.is_store_up() => return Err(StoreError::Unusable.into()),
             Some(speaker) => session.claim(speaker).await?,
             // Another verifier may still reach the store, so the caller is told before they speak.
             None => _ = self.store.pool_version().await?,

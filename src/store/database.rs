@@ -27,8 +27,8 @@ const SCRUB_TRIES: usize = 8;
 const SQLITE_SET_UP: &str = "PRAGMA busy_timeout = 5000; PRAGMA secure_delete = on; PRAGMA synchronous = full";
 /// A checkpoint holds up writers while it waits for readers, so it must not wait long.
 const SCRUBBER_SET_UP: &str = "PRAGMA busy_timeout = 200";
-/// A frozen process must not keep the write lock.
-const POSTGRES_SET_UP: &str = "SET idle_in_transaction_session_timeout = '20s'";
+/// A frozen process must not keep the write lock, nor others wait on it once they have given up.
+const POSTGRES_SET_UP: &str = "SET idle_in_transaction_session_timeout = '20s'; SET lock_timeout = '5s'";
 
 pub struct Database {
     readers: AnyPool,
@@ -45,10 +45,15 @@ fn pool(connections: u32, set_up: &'static str) -> AnyPoolOptions {
 }
 
 /// Not through a pool, which would report any failure to connect as a timeout.
-async fn migrate(url: &str, set_up: &'static str) -> Result<AnyConnectOptions, StoreError> {
+async fn connect(url: &str) -> Result<(AnyConnectOptions, AnyConnection), StoreError> {
     sqlx::any::install_default_drivers();
     let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
-    let mut connection = promptly(async { Ok(options.connect().await?) }).await?;
+    let connection = promptly(async { Ok(options.connect().await?) }).await?;
+    Ok((options, connection))
+}
+
+async fn migrate(url: &str, set_up: &'static str) -> Result<AnyConnectOptions, StoreError> {
+    let (options, mut connection) = connect(url).await?;
     connection.execute(set_up).await?;
     MIGRATOR.run_direct(None, &mut connection, false).await.map_err(|error| match error {
         MigrateError::VersionMissing(found) => {
@@ -87,6 +92,11 @@ impl Database {
         let options = migrate(url, "SET client_min_messages = warning").await?;
         let open = |size| pool(size, POSTGRES_SET_UP).connect_lazy_with(options.clone());
         Ok(Self { readers: open(READERS), writers: open(POSTGRES_WRITERS), scrubber: None })
+    }
+
+    pub async fn expect_store(url: &str) -> Result<(), StoreError> {
+        let found = connect(url).await?.1.execute("SELECT 1 FROM state").await;
+        found.map(drop).map_err(|_| StoreError::Misused("that database holds no Voicegate store"))
     }
 
     pub async fn reader(&self) -> Result<Borrowed, StoreError> {

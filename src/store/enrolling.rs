@@ -35,10 +35,23 @@ pub enum Change {
     Add(Option<Enrolled>),
 }
 
+/// Leave to make a change, as the store stood before any audio came.
+pub struct Permit {
+    pub speaker: SpeakerId,
+    change: Change,
+    last_erased: Option<SystemTime>,
+}
+
 impl Store {
     /// Refuses early what [`Self::enrol`] would refuse, so that no audio is processed for nothing.
-    pub async fn check_change(&self, speaker: &SpeakerId, change: &Change) -> Result<(), StoreError> {
-        promptly(async { self.allow(&mut *self.database.reader().await?, speaker, change).await.map(drop) }).await
+    pub async fn permit(&self, speaker: SpeakerId, change: Change) -> Result<Permit, StoreError> {
+        promptly(async {
+            let mut connection = self.database.reader().await?;
+            let last_erased = last_erasure(&mut connection, &speaker).await?.map(|erasure| erasure.erased_at);
+            self.allow(&mut connection, &speaker, &change).await?;
+            Ok(Permit { speaker, change, last_erased })
+        })
+        .await
     }
 
     /// Returns the speaker as they stand.
@@ -52,7 +65,7 @@ impl Store {
         let record = self.speaker_in(connection, speaker).await?;
         let refusal = match (record.as_ref().map(|record| record.state), change) {
             (Some(OptedOut), _) => Refusal::OptedOut,
-            (Some(Enrolled | Locked), Change::New | Change::Import) => Refusal::AlreadyEnrolled,
+            (Some(Enrolled), Change::New | Change::Import) => Refusal::AlreadyEnrolled,
             (Some(Locked), _) => Refusal::Locked,
             (Some(Expired), Change::Add(_)) => Refusal::Expired,
             (None, Change::Add(_)) => Refusal::NoSuchSpeaker,
@@ -66,8 +79,7 @@ impl Store {
     /// `voiceprint` is the speech's, and saves a rebuild.
     pub async fn enrol(
         &self,
-        speaker: &SpeakerId,
-        change: &Change,
+        Permit { speaker, change, last_erased }: &Permit,
         speech: &SpeakerSpeech,
         (bundle, voiceprint): (&BundleVersion, &Voiceprint),
         consent_at: Option<SystemTime>,
@@ -78,6 +90,10 @@ impl Store {
 
         let mut transaction = self.database.change().await?;
         let before = self.allow(&mut transaction, speaker, change).await?;
+        // Speech that was on its way during a delete must not undo it.
+        if last_erasure(&mut transaction, speaker).await?.map(|erasure| erasure.erased_at) != *last_erased {
+            return Err(Refusal::ChangedMeanwhile.into());
+        }
         let has_voiceprint = before.as_ref().is_some_and(|before| before.enrolled_at.is_some());
         let kept_consent = before.filter(|before| before.state == SpeakerState::Enrolled).and_then(|b| b.consent_at);
         let (action, enrolled_at) = match change {
@@ -92,10 +108,7 @@ impl Store {
             }
             _ if has_voiceprint => (Action::Replace, erase(&mut transaction, speaker, ErasureCause::Replaced).await?),
             // Never before the last erasure, whatever another trainer's clock said.
-            _ => {
-                let erased = last_erasure(&mut transaction, speaker).await?;
-                (Action::Enrol, erased.map_or(0, |erasure| micros(erasure.erased_at)).max(now()))
-            }
+            _ => (Action::Enrol, last_erased.map_or(0, micros).max(now())),
         };
         let master = self.current_key(&mut transaction).await?;
         let enrolled = Enrolled { speaker: speaker.clone(), enrolment: Uuid::new_v4().to_string(), enrolled_at, key };

@@ -12,6 +12,7 @@ use super::{Refusal, SpeakerState, Store, StoreError, pool};
 use crate::ids::SpeakerId;
 
 const EXPIRED_AT_ONCE: i64 = 50;
+pub const KEEP_LOCK: &str = "UPDATE erasures SET locked_at = $1 WHERE speaker = $2 AND cause = 'expired'";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -54,7 +55,9 @@ impl Store {
         let mut transaction = self.database.change().await?;
         let last = last_erasure(&mut transaction, speaker).await?;
         last.filter(|last| last.cause == ErasureCause::OptedOut).ok_or(Refusal::NotOptedOut)?;
-        erase(&mut transaction, speaker, ErasureCause::Deleted).await?;
+        let at = erase(&mut transaction, speaker, ErasureCause::Deleted).await?;
+        let note = sqlx::query("UPDATE erasures SET opted_in_at = $2 WHERE speaker = $1");
+        note.bind(speaker.as_str()).bind(at).execute(&mut *transaction).await?;
         log(&mut transaction, Action::OptIn, Some(speaker), "").await?;
         Ok(transaction.commit().await?)
     }
@@ -64,7 +67,7 @@ impl Store {
         let mut expired = 0;
         loop {
             let mut transaction = self.database.change().await?;
-            let unused = sqlx::query("SELECT id FROM speakers WHERE used_at < $1 ORDER BY used_at LIMIT $2");
+            let unused = sqlx::query("SELECT id, locked_at FROM speakers WHERE used_at < $1 ORDER BY used_at LIMIT $2");
             let rows = unused.bind(ago(self.expiry)).bind(EXPIRED_AT_ONCE).fetch_all(&mut *transaction).await?;
             if rows.is_empty() {
                 return Ok(expired);
@@ -72,6 +75,8 @@ impl Store {
             for row in &rows {
                 let speaker = row.parsed("id")?;
                 erase(&mut transaction, &speaker, ErasureCause::Expired).await?;
+                let lock = sqlx::query(KEEP_LOCK).bind(row.try_get::<Option<i64>, _>("locked_at")?);
+                lock.bind(speaker.as_str()).execute(&mut *transaction).await?;
                 log(&mut transaction, Action::Expire, Some(&speaker), "").await?;
             }
             self.finish_erasing(transaction).await?;
@@ -86,19 +91,23 @@ impl Store {
         self.database.all(query.bind(after).bind(i64::from(most))).await?.iter().map(erasure).collect()
     }
 
-    /// Makes a restored store follow erasures that it missed. What was enrolled after an erasure stays, and no
-    /// opt-out is lifted. Returns how many were news to the store.
+    /// Makes a restored store follow erasures that it missed. What was enrolled after an erasure stays, unless it
+    /// is an opt-out, and no opt-out is lifted. Returns how many were news to the store.
     pub async fn apply_erasures(&self, erasures: &[Erasure]) -> Result<u64, StoreError> {
         let (mut transaction, mut applied) = (self.database.change().await?, 0);
         for Erasure { speaker, cause, erased_at } in erasures {
-            let (last, enrolled_at) =
-                (last_erasure(&mut transaction, speaker).await?, enrolled_at(&mut transaction, speaker).await?);
-            let is_known =
-                last.is_some_and(|last| last.cause == ErasureCause::OptedOut || last.erased_at >= *erased_at);
-            // Someone who enrolled since only because the restore had lost their opt-out must go too.
-            let has_enrolled_since = *cause != ErasureCause::OptedOut && enrolled_at >= Some(micros(*erased_at));
-            if !is_known && !has_enrolled_since {
-                erase_as_of(&mut transaction, speaker, *cause, micros(*erased_at)).await?;
+            let (last, at) = (last_erasure(&mut transaction, speaker).await?, micros(*erased_at));
+            let is_missed = match last {
+                Some(Erasure { cause: ErasureCause::OptedOut, .. }) => false,
+                _ if *cause == ErasureCause::OptedOut => {
+                    let lifted = sqlx::query("SELECT 1 FROM erasures WHERE speaker = $1 AND opted_in_at >= $2");
+                    lifted.bind(speaker.as_str()).bind(at).fetch_optional(&mut *transaction).await?.is_none()
+                }
+                Some(last) if last.erased_at >= *erased_at => false,
+                _ => enrolled_at(&mut transaction, speaker).await? < Some(at),
+            };
+            if is_missed {
+                erase_as_of(&mut transaction, speaker, *cause, at).await?;
                 log(&mut transaction, Action::EraseAgain, Some(speaker), cause.into()).await?;
                 applied += 1;
             }
@@ -147,7 +156,8 @@ async fn erase_as_of(
     pool::note_change(connection, speaker).await?;
     sqlx::query("DELETE FROM speakers WHERE id = $1").bind(speaker.as_str()).execute(&mut *connection).await?;
     sqlx::query(
-        "INSERT INTO erasures VALUES ($1, $2, $3) ON CONFLICT (speaker) DO UPDATE SET cause = $2, erased_at = $3",
+        "INSERT INTO erasures VALUES ($1, $2, $3, NULL, NULL)
+         ON CONFLICT (speaker) DO UPDATE SET cause = $2, erased_at = $3, locked_at = NULL",
     )
     .bind(speaker.as_str())
     .bind(<&str>::from(cause))

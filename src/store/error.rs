@@ -8,15 +8,21 @@ pub enum StoreError {
     Database(sqlx::Error),
     #[error("the database does not answer")]
     Silent,
+    #[error("the store cannot be used now; the daemon's log says why")]
+    Unusable,
+    #[error("{} is missing beside its key: restore it, or move the key away to start with nobody enrolled", .0.display())]
+    LostDatabase(PathBuf),
     #[error("the store has schema version {found}, and this Voicegate reads up to version {known}: upgrade Voicegate")]
     NewerSchema { found: i64, known: i64 },
     #[error("the store's schema cannot be brought up to date: {0}")]
     Migration(sqlx::migrate::MigrateError),
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: std::io::Error },
-    #[error("{0} is missing, or is not the key that this data was encrypted with: restore that key")]
+    #[error(
+        "{0} is missing, or is not the key that this data was encrypted with: restore that key, or after a rotation add the new one"
+    )]
     WrongKey(String),
-    #[error("{0} must hold keys of 64 hexadecimal digits, parted by line breaks or commas")]
+    #[error("{0} is missing, or does not hold keys of 64 hexadecimal digits, parted by line breaks or commas")]
     MalformedKey(String),
     #[error("{0}")]
     Misused(&'static str),

@@ -25,7 +25,7 @@ pub use audit::{Action, AuditEvent, AuditFilter, Period};
 pub use bundles::BundleRecord;
 use database::Database;
 pub use decisions::{DecisionRecord, Mark, MarkedCount};
-pub use enrolling::{Change, SpeakerSpeech};
+pub use enrolling::{Change, Permit, SpeakerSpeech};
 pub use erasure::{Erasure, ErasureCause};
 use error::file_error;
 pub use error::{Refusal, StoreError};
@@ -67,8 +67,12 @@ impl Store {
             Location::Embedded { folder, key } => {
                 DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(file_error(folder))?;
                 let turn = take_turn(folder).await?;
-                let keyring = key.clone().map_or_else(|| Keyring::own(folder.join(KEY_FILE)), Keyring::given);
-                (Database::sqlite(&folder.join(DATABASE_FILE)).await?, keyring, Some(turn))
+                let (file, own_key) = (folder.join(DATABASE_FILE), folder.join(KEY_FILE));
+                if key.is_none() && own_key.exists() && !file.exists() {
+                    return Err(StoreError::LostDatabase(file));
+                }
+                let keyring = key.clone().map_or_else(|| Keyring::own(own_key), Keyring::given);
+                (Database::sqlite(&file).await?, keyring, Some(turn))
             }
             Location::Postgres { url, key } => (Database::postgres(url).await?, Keyring::given(key.clone()), None),
         };
@@ -77,13 +81,22 @@ impl Store {
         Ok(store)
     }
 
-    /// For maintenance, where a mistyped folder must not become a new store.
+    /// For maintenance, where a mistyped place must not become a new store.
     pub async fn open_existing(location: &Location) -> Result<Self, StoreError> {
-        if let Location::Embedded { folder, .. } = location {
-            let file = folder.join(DATABASE_FILE);
-            file.metadata().map_err(file_error(&file))?;
+        match location {
+            Location::Embedded { folder, .. } => {
+                let file = folder.join(DATABASE_FILE);
+                file.metadata().map_err(file_error(&file))?;
+            }
+            Location::Postgres { url, .. } => Database::expect_store(url).await?,
         }
         Self::open(location, Duration::MAX).await
+    }
+
+    /// Fails unless a call could be accepted now: the database takes writes, and its key is at hand.
+    pub async fn probe(&self) -> Result<(), StoreError> {
+        database::promptly(async { self.current_key(&mut *self.database.reader().await?).await }).await?;
+        self.database.execute(sqlx::query("UPDATE state SET pool_version = 0 WHERE 1 = 0")).await.map(drop)
     }
 
     /// Copies an embedded store, as it is at one moment, into an empty file. The key is not in it.

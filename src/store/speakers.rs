@@ -7,8 +7,8 @@ use sqlx::{AnyConnection, Row};
 
 use super::audit::{Action, log};
 use super::columns::{Columns, ago, micros, now, time};
-use super::database::{Query, promptly};
-use super::erasure::{ErasureCause, last_erasure};
+use super::database::promptly;
+use super::erasure::{ErasureCause, KEEP_LOCK};
 use super::{Refusal, Store, StoreError};
 use crate::decision::Reason;
 use crate::features::duration_of;
@@ -56,8 +56,8 @@ impl Store {
         Ok(SpeakerRecord {
             id: row.parsed("id")?,
             state: match locked_at {
-                _ if used_at < ago(self.expiry) => SpeakerState::Expired,
                 Some(_) => SpeakerState::Locked,
+                None if used_at < ago(self.expiry) => SpeakerState::Expired,
                 None => SpeakerState::Enrolled,
             },
             speech: duration_of(row.try_get::<i64, _>("speech_frames")? as usize),
@@ -79,22 +79,25 @@ impl Store {
         if let Some(row) = query.fetch_optional(&mut *connection).await? {
             return self.speaker_record(&row).map(Some);
         }
-        let Some(erasure) = last_erasure(connection, speaker).await? else { return Ok(None) };
-        let state = match erasure.cause {
+        let query = sqlx::query("SELECT * FROM erasures WHERE speaker = $1").bind(speaker.as_str());
+        let Some(erasure) = query.fetch_optional(connection).await? else { return Ok(None) };
+        let locked_at = erasure.optional_time("locked_at")?;
+        let state = match erasure.parsed("cause")? {
             ErasureCause::OptedOut => SpeakerState::OptedOut,
+            ErasureCause::Expired if locked_at.is_some() => SpeakerState::Locked,
             ErasureCause::Expired => SpeakerState::Expired,
             ErasureCause::Deleted | ErasureCause::Replaced => return Ok(None),
         };
         Ok(Some(SpeakerRecord {
-            id: erasure.speaker,
+            id: speaker.clone(),
             state,
             speech: Duration::ZERO,
             enrolled_at: None,
             consent_at: None,
             used_at: None,
             expires_at: None,
-            locked_at: None,
-            erased_at: Some(erasure.erased_at),
+            locked_at,
+            erased_at: erasure.optional_time("erased_at")?,
         }))
     }
 
@@ -111,30 +114,32 @@ impl Store {
     }
 
     pub async fn set_locked(&self, speaker: &SpeakerId, is_locked: bool) -> Result<SpeakerRecord, StoreError> {
-        let update = sqlx::query("UPDATE speakers SET locked_at = $1 WHERE id = $2").bind(is_locked.then(now));
-        self.update_speaker(speaker, update, if is_locked { Action::Lock } else { Action::Unlock }, "").await
+        let (updates, at) = (["UPDATE speakers SET locked_at = $1 WHERE id = $2", KEEP_LOCK], is_locked.then(now));
+        self.update_speaker(speaker, (&updates, at), if is_locked { Action::Lock } else { Action::Unlock }, "").await
     }
 
     pub async fn record_consent(&self, speaker: &SpeakerId, at: SystemTime) -> Result<SpeakerRecord, StoreError> {
-        let update = sqlx::query("UPDATE speakers SET consent_at = $1 WHERE id = $2").bind(micros(at));
-        self.update_speaker(speaker, update, Action::Consent, &prost_types::Timestamp::from(at).to_string()).await
+        let (update, detail) = ("UPDATE speakers SET consent_at = $1 WHERE id = $2", prost_types::Timestamp::from(at));
+        self.update_speaker(speaker, (&[update], Some(micros(at))), Action::Consent, &detail.to_string()).await
     }
 
-    /// `update` takes the speaker's id as its last parameter.
+    /// Each of `updates` takes the time and the speaker's id. They are tried until one finds a row.
     async fn update_speaker(
         &self,
         speaker: &SpeakerId,
-        update: Query<'_>,
+        (updates, at): (&[&'static str], Option<i64>),
         action: Action,
         detail: &str,
     ) -> Result<SpeakerRecord, StoreError> {
-        let mut transaction = self.database.change().await?;
-        let is_updated = update.bind(speaker.as_str()).execute(&mut *transaction).await?.rows_affected() > 0;
+        let (mut transaction, mut is_updated) = (self.database.change().await?, false);
+        for &update in updates {
+            let update = sqlx::query(update).bind(at).bind(speaker.as_str());
+            is_updated = is_updated || update.execute(&mut *transaction).await?.rows_affected() > 0;
+        }
         let record = self.speaker_in(&mut transaction, speaker).await?.ok_or(Refusal::NoSuchSpeaker)?;
         if !is_updated {
-            return Err(
-                if record.state == SpeakerState::OptedOut { Refusal::OptedOut } else { Refusal::Expired }.into()
-            );
+            let refusal = if record.state == SpeakerState::OptedOut { Refusal::OptedOut } else { Refusal::Expired };
+            return Err(refusal.into());
         }
         log(&mut transaction, action, Some(speaker), detail).await?;
         transaction.commit().await?;

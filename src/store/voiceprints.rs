@@ -4,7 +4,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::columns::Columns;
-use super::database::{Query, give_way, promptly};
+use super::database::{Query, give_way};
 use super::key::{Key, Purpose};
 use super::{SpeakerSpeech, SpeakerState, Store, StoreError};
 use crate::bundle::{BundleVersion, Voiceprint};
@@ -63,19 +63,15 @@ impl Store {
         Ok(Some((enrolled, speech)))
     }
 
-    /// Keeps a rebuilt voiceprint, unless its speech has changed or gone meanwhile.
+    /// Keeps a rebuilt voiceprint, unless its speech has changed or gone meanwhile. It waits for no change: one that
+    /// slips past a change is sealed with a key that no longer exists.
     pub async fn add_voiceprint(
         &self,
         enrolled: &Enrolled,
         bundle: &BundleVersion,
         voiceprint: &Voiceprint,
     ) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
-        promptly(async {
-            insert_voiceprint(enrolled, bundle, voiceprint).execute(&mut *transaction).await?;
-            Ok(transaction.commit().await?)
-        })
-        .await
+        self.database.execute(insert_voiceprint(enrolled, bundle, voiceprint)).await.map(drop)
     }
 
     /// The next `most` speakers after the enrolment `after`, in an order that is as good as random. Each comes

@@ -13,6 +13,10 @@ pub const LEAST_ADDED_SPEECH: Duration = Duration::from_secs(5);
 const MOST_ADDED_SPEECH: Duration = Duration::from_secs(120);
 /// A tenth of a call's, since a voice that gets in here opens the account for good.
 const FALSE_ACCEPT_RATE: f64 = 0.001;
+/// Good speech could carry a moment of another voice in with it. So every 2 s is also weighed alone, and stays
+/// only if it favours the speaker by this share of what the median does.
+const WINDOW_BLOCKS: usize = 4;
+const LEAST_SHARE_OF_LEAD: f32 = 0.6;
 
 /// Returns the speech to keep after the enrolment's own: the newest of `earlier`, and then `added`.
 pub fn add_speech(
@@ -21,18 +25,49 @@ pub fn add_speech(
     mut earlier: Vec<KeptSpeech>,
     added: Vec<KeptSpeech>,
 ) -> Result<Vec<KeptSpeech>, EnrolmentError> {
-    let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");
-    let policy = Policy::new(rate, Policy::LEAST_SPEECH, Policy::MOST_SPEECH).expect("they are the defaults");
-    let blocks: Vec<SpeechBlock> = added.iter().flat_map(|speech| speech.blocks(&bundle.engine.front_end)).collect();
-    match claim.verdict_on_all(bundle, policy, blocks) {
-        Reason::Match => {}
-        Reason::Replay => return Err(EnrolmentError::AlreadyHeard),
-        _ => return Err(EnrolmentError::NotTheSpeaker),
-    }
+    let added = matching_part(bundle, claim, &added)?;
     let frames = |speech: &[KeptSpeech]| speech.iter().map(KeptSpeech::frames).sum::<usize>();
     while !earlier.is_empty() && frames(&earlier) + frames(&added) > frames_in(MOST_ADDED_SPEECH) {
         earlier.remove(0);
     }
     earlier.extend(added);
     Ok(earlier)
+}
+
+fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result<Vec<KeptSpeech>, EnrolmentError> {
+    let recordings: Vec<_> = added.iter().map(|speech| speech.blocks(&bundle.engine.front_end)).collect();
+    let blocks = recordings.concat();
+    let mut is_kept: Vec<bool> = blocks.iter().map(|block| !claim.repeats_enrolment(bundle, block)).collect();
+    let fresh: Vec<SpeechBlock> =
+        blocks.iter().zip(&is_kept).filter(|pair| *pair.1).map(|pair| pair.0.clone()).collect();
+    if 2 * fresh.len() <= blocks.len() {
+        return Err(EnrolmentError::AlreadyHeard);
+    }
+
+    let lead = |window: &[SpeechBlock]| {
+        let evidence = claim.weigh(bundle, window);
+        evidence.speaker - evidence.cohort.iter().sum::<f32>() / evidence.cohort.len() as f32
+    };
+    let leads: Vec<f32> = blocks.windows(WINDOW_BLOCKS).map(lead).collect();
+    let mut ranked = leads.clone();
+    ranked.sort_by(f32::total_cmp);
+    for (start, _) in
+        leads.iter().enumerate().filter(|(_, lead)| **lead < LEAST_SHARE_OF_LEAD * ranked[ranked.len() / 2])
+    {
+        is_kept[start..][..WINDOW_BLOCKS].fill(false);
+    }
+
+    // The verdict is on all of it: picking the best windows first would flatter an impostor.
+    let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");
+    let policy = Policy::new(rate, Policy::LEAST_SPEECH, Policy::MOST_SPEECH).expect("they are the defaults");
+    let judge = claim.judge(bundle, policy);
+    if judge.last_verdict(judge.assess(&claim.weigh(bundle, &fresh))) != Reason::Match || !is_kept.contains(&true) {
+        return Err(EnrolmentError::NotTheSpeaker);
+    }
+    let mut rest = &is_kept[..];
+    let part = |(speech, blocks): (&KeptSpeech, &Vec<SpeechBlock>)| {
+        let is_kept = rest.split_off(..blocks.len())?;
+        speech.with_blocks(|block| is_kept.get(block) == Some(&true))
+    };
+    Ok(added.iter().zip(&recordings).filter_map(part).collect())
 }

@@ -28,7 +28,11 @@ impl Service {
         let speaker: SpeakerId = start.speaker_id.parse().map_err(invalid("start.speaker_id"))?;
         let result = self.enrol(&speaker, start, stream).await;
         telemetry::enrolment_ended(result.is_ok());
-        if let Err(ServerError::Enrolment(cause)) = &result {
+        if let Err(
+            cause @ (ServerError::Enrolment(_)
+            | ServerError::Store(StoreError::Refused(Refusal::Locked | Refusal::OptedOut))),
+        ) = &result
+        {
             self.store.log_refused_enrolment(&speaker, &cause.to_string()).await?;
         }
         result
@@ -50,7 +54,7 @@ impl Service {
                 (Change::Add(enrolled), speech)
             }
         };
-        self.store.check_change(speaker, &change).await?;
+        let permit = self.store.permit(speaker.clone(), change).await?;
         let audio = receive_audio(stream).await?;
 
         let loaded = self.models.active();
@@ -75,7 +79,7 @@ impl Service {
         })
         .await??;
         let built = (loaded.bundle.version(), &voiceprint);
-        let record = self.store.enrol(speaker, &change, &speech, built, consent_at).await?;
+        let record = self.store.enrol(&permit, &speech, built, consent_at).await?;
         Ok(api::EnrollResponse { speaker: Some(record.into()), other_voice_seconds: convert::seconds(other_voice) })
     }
 }

@@ -71,7 +71,11 @@ CREATE TABLE pool (
 CREATE TABLE erasures (
     speaker TEXT PRIMARY KEY,
     cause TEXT NOT NULL,
-    erased_at BIGINT NOT NULL
+    erased_at BIGINT NOT NULL,
+    -- A lock outlasts an expiry.
+    locked_at BIGINT,
+    -- Only this lets the store pass over an earlier opt-out that is applied again.
+    opted_in_at BIGINT
 );
 
 CREATE TABLE audit (

@@ -33,6 +33,7 @@ async fn a_restored_backup_needs_the_key_and_follows_later_erasures() {
     std::fs::copy(live.key_file(), restored.key_file()).unwrap();
     let served = restored.serve(&[]);
     assert_eq!(served.run("speakers list").objects().len(), 5);
+    served.object("enroll opted-out assets/voices/june-1.ogg --replace");
     for missed in [3, 0] {
         assert_eq!(served.object(&format!("speakers apply-erasures {}", erasures.display()))["applied"], missed);
     }
@@ -49,11 +50,14 @@ async fn a_restored_backup_needs_the_key_and_follows_later_erasures() {
 }
 
 #[test]
-fn a_backup_overwrites_nothing_and_makes_no_store() {
+fn a_backup_overwrites_nothing_and_a_lost_store_is_not_made_anew() {
     let deployment = Deployment::embedded();
     let back_up = |file| run(deployment.command(&["store", "backup"]).arg(deployment.path().join(file)));
     back_up("copy").assert_error("voicegate.db");
     assert_eq!(deployment.path().read_dir().unwrap().count(), 0);
-    let _served = deployment.serve(&[]);
+    drop(deployment.serve(&[]));
     back_up("voicegate.key").assert_error("exists");
+
+    std::fs::remove_file(deployment.path().join("voicegate.db")).unwrap();
+    run(&mut deployment.command(&["serve"])).assert_error("missing beside its key");
 }

@@ -1,9 +1,11 @@
 use serde_json::Value;
 use voicegate::server::api::Reason;
+use voicegate::store::{Change, Refusal, Store, StoreError};
 
 use crate::support::deployment::Deployment;
 use crate::support::grpc::cause;
 use crate::support::sounds::{SECOND, noise, voice, voice_path, write_wav};
+use crate::support::{ALLISON, STARTER};
 
 #[tokio::test]
 async fn short_clipped_or_noisy_audio_is_refused_by_name() {
@@ -48,6 +50,29 @@ async fn only_the_same_speakers_new_speech_can_be_added() {
     let after = client.decide("allison", call).await;
     assert!(after.reason() == Reason::Match && after.log_likelihood_ratio != before.log_likelihood_ratio);
     assert_eq!(cause(client.add("allison", added).await), "ALREADY_HEARD");
+}
+
+#[tokio::test]
+async fn added_speech_carries_no_other_voice_in_with_it() {
+    let deployment = Deployment::new().await;
+    let (_daemon, client) = deployment.daemon().await;
+    for (speaker, seconds) in [("ivrvoice", 3), ("ivrvoice", 5), ("allison", 2), ("allison", 4)] {
+        client.replace("owner", &voice(&format!("{speaker}-1"))).await.unwrap();
+        let mixed = [&voice(&format!("{speaker}-2"))[..14 * SECOND], &voice("june-1")[..seconds * SECOND]].concat();
+        let _ = client.add("owner", &mixed).await;
+        assert_ne!(client.decide("owner", &voice("june-2")).await.reason(), Reason::Match, "{speaker}, {seconds} s");
+    }
+}
+
+#[tokio::test]
+async fn speech_that_was_on_its_way_does_not_undo_a_delete() {
+    let (deployment, _daemon, client) = Deployment::with_allison().await;
+    let store = Store::open_existing(&deployment.config().store).await.unwrap();
+    let permit = store.permit("allison".parse().unwrap(), Change::Replace).await.unwrap();
+    let (_, speech) = store.kept_speech(&permit.speaker).await.unwrap().unwrap();
+    client.delete("allison").await.unwrap();
+    let stored = store.enrol(&permit, &speech, (STARTER.version(), &ALLISON), None).await;
+    assert!(matches!(stored, Err(StoreError::Refused(Refusal::ChangedMeanwhile))));
 }
 
 #[tokio::test]

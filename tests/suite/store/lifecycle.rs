@@ -83,10 +83,13 @@ async fn three_years_without_an_accept_end_a_voiceprint() {
     assert_ne!(client.decide("carlo", &voice("june-2")).await.reason(), Reason::Match);
     pass_two_years().await;
     assert_eq!(client.decide("carlo", &voice("carlo-2")).await.reason(), Reason::Expired);
+    client.trainer().lock_speaker(api::LockSpeakerRequest { speaker_id: "carlo".into() }).await.unwrap();
 
     daemon.stop().await;
     let (_daemon, client) = deployment.daemon().await;
     eventually(async || deployment.count("speech").await == 1).await;
+    assert_eq!(cause(client.enrol("carlo", &voice("june-1")).await), "LOCKED");
+    client.trainer().unlock_speaker(api::UnlockSpeakerRequest { speaker_id: "carlo".into() }).await.unwrap();
     assert_eq!(client.decide("carlo", &voice("carlo-2")).await.reason(), Reason::Expired);
     assert_eq!(client.decide("allison", &voice("allison-2")).await.reason(), Reason::Match);
     client.enrol("carlo", &voice("carlo-1")).await.unwrap();
