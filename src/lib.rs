@@ -5,6 +5,7 @@ pub mod bundle;
 pub mod call;
 pub mod cli;
 pub mod decision;
+pub mod embedding;
 pub mod evaluation;
 pub mod features;
 pub mod gmm;

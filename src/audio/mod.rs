@@ -7,6 +7,7 @@ mod stream;
 
 pub use file::{AudioFile, FileError, audio_files, has_audio_extension, read_samples};
 pub use format::{AudioFormat, Encoding};
+pub use resample::Resampler;
 pub use stream::StreamDecoder;
 
 /// The rate at which everything above this module works, in hertz.

@@ -1,16 +1,14 @@
-//! Brings a mono stream down to the telephone rate.
+//! Changes a mono stream's rate.
 
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
-use rubato::{Fft, FixedSync, Resampler, WindowFunction};
-
-use super::SAMPLE_RATE;
+use rubato::{Fft, FixedSync, Resampler as _, WindowFunction};
 
 /// 40 ms blocks keep the filter flat to the top of the telephone band.
 const BLOCKS_PER_SECOND: usize = 25;
 
-pub struct Downsampler {
+pub struct Resampler {
     filter: Fft<f32>,
-    rate: u32,
+    rates: [u32; 2],
     input: Vec<f32>,
     block: Vec<f32>,
     delay_left: usize,
@@ -18,12 +16,12 @@ pub struct Downsampler {
     samples_out: u64,
 }
 
-impl Downsampler {
-    pub fn new(rate: u32) -> Self {
+impl Resampler {
+    pub fn new(from: u32, to: u32) -> Self {
         let filter = Fft::new_custom(
-            rate as usize,
-            SAMPLE_RATE as usize,
-            rate as usize / BLOCKS_PER_SECOND,
+            from as usize,
+            to as usize,
+            from as usize / BLOCKS_PER_SECOND,
             1,
             1,
             WindowFunction::BlackmanHarris2,
@@ -31,7 +29,7 @@ impl Downsampler {
         )
         .expect("a checked format has a positive rate");
         Self {
-            rate,
+            rates: [from, to],
             input: Vec::new(),
             block: vec![0.0; filter.output_frames_max()],
             delay_left: filter.output_delay(),
@@ -56,7 +54,7 @@ impl Downsampler {
     }
 
     fn samples_owed(&self) -> usize {
-        (self.samples_in * u64::from(SAMPLE_RATE) / u64::from(self.rate) - self.samples_out) as usize
+        (self.samples_in * u64::from(self.rates[1]) / u64::from(self.rates[0]) - self.samples_out) as usize
     }
 
     fn filter_whole_blocks(&mut self, out: &mut Vec<f32>) {

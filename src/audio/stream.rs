@@ -2,7 +2,7 @@
 
 use audio_codec_algorithms::{decode_alaw, decode_ulaw};
 
-use super::resample::Downsampler;
+use super::resample::Resampler;
 use super::{AudioError, AudioFormat, Encoding, SAMPLE_RATE};
 
 /// Lossy codecs and dither leave copies of one channel this far apart.
@@ -15,14 +15,14 @@ pub struct StreamDecoder {
     /// Bytes that do not yet make a sample on every channel.
     bytes: Vec<u8>,
     samples: Vec<f32>,
-    downsampler: Option<Box<Downsampler>>,
+    resampler: Option<Box<Resampler>>,
 }
 
 impl StreamDecoder {
     pub fn new(format: AudioFormat) -> Self {
         let rate = format.sample_rate();
-        let downsampler = (rate != SAMPLE_RATE).then(|| Box::new(Downsampler::new(rate)));
-        Self { format, bytes: Vec::new(), samples: Vec::new(), downsampler }
+        let resampler = (rate != SAMPLE_RATE).then(|| Box::new(Resampler::new(rate, SAMPLE_RATE)));
+        Self { format, bytes: Vec::new(), samples: Vec::new(), resampler }
     }
 
     /// Appends the caller's channel to `out`, at the telephone rate.
@@ -33,8 +33,8 @@ impl StreamDecoder {
         decode(self.format.encoding(), &self.bytes[..whole], &mut self.samples)?;
         self.bytes.drain(..whole);
         keep_callers_channel(self.format, &mut self.samples)?;
-        match &mut self.downsampler {
-            Some(downsampler) => downsampler.push(&self.samples, out),
+        match &mut self.resampler {
+            Some(resampler) => resampler.push(&self.samples, out),
             None => out.extend_from_slice(&self.samples),
         }
         Ok(())
@@ -51,8 +51,8 @@ impl StreamDecoder {
     }
 
     pub fn finish(&mut self, out: &mut Vec<f32>) {
-        if let Some(downsampler) = &mut self.downsampler {
-            downsampler.finish(out);
+        if let Some(resampler) = &mut self.resampler {
+            resampler.finish(out);
         }
     }
 }

@@ -1,21 +1,22 @@
 //! A bundle holds everything that training fits. A voiceprint is one speaker's model for one bundle.
 
+mod engine;
 mod file;
 mod voiceprint;
 
 use std::sync::Arc;
 
+pub use engine::Engine;
 pub use file::{BundleError, BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
 use serde::{Deserialize, Serialize};
 pub use voiceprint::Voiceprint;
 
 use crate::decision::{COHORT_SIZE, Decider, FittedSystem};
-use crate::gmm::GmmEngine;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bundle {
     pub provenance: Provenance,
-    pub engine: GmmEngine,
+    pub engine: Engine,
     /// Training speakers for cohorts. A deployment's own speakers are never copied here.
     pub pool: Vec<Arc<Voiceprint>>,
     pub decider: Decider,
@@ -36,13 +37,14 @@ pub struct Provenance {
     pub equal_error_rate: f32,
     /// How many of a deployment's own speakers it was then adapted to.
     pub adaptation_speakers: usize,
+    pub has_network: bool,
 }
 
 impl Bundle {
     fn is_valid(&self) -> bool {
         self.engine.is_valid()
             && self.pool.len() >= COHORT_SIZE
-            && self.pool.iter().all(|member| self.engine.can_score(&member.model))
+            && self.pool.iter().all(|member| member.fits(&self.engine))
             && self.decider.is_valid()
             && self.paper_systems.iter().all(FittedSystem::is_valid)
     }

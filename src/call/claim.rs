@@ -6,7 +6,7 @@ use super::tally::{Tally, evidence};
 use crate::bundle::{Bundle, Voiceprint};
 use crate::decision::{Cohort, Evidence, Judge, Policy, Ranking};
 use crate::features::SpeechBlock;
-use crate::gmm::{LogLikelihoods, SpeakerModel};
+use crate::gmm::LogLikelihoods;
 use crate::ids::SpeakerId;
 
 /// Bounds the time to start a call, and a verifier's memory.
@@ -42,18 +42,17 @@ impl Claim {
 
     /// The evidence in `speech`, taken as one.
     pub fn weigh(&self, bundle: &Bundle, speech: &[SpeechBlock]) -> Evidence {
-        let mut tally = Tally::new(&bundle.engine, self.voiceprints.len());
-        tally.restart_with(&bundle.engine, &self.models(), speech);
-        self.evidence(tally.totals())
+        let tally = Tally::new(&bundle.engine, self.voiceprints.len());
+        self.evidence(&tally.finish(&bundle.engine, &self.models(), speech, 0))
     }
 
     /// Whether `block` is the same audio as a piece of the claimed speaker's enrolment.
     pub fn repeats_enrolment(&self, bundle: &Bundle, block: &SpeechBlock) -> bool {
-        self.voiceprints[0].fingerprint.contains(&bundle.engine.front_end, block)
+        self.voiceprints[0].fingerprint.contains(bundle.engine.front_end(), block)
     }
 
-    pub(super) fn models(&self) -> Vec<&SpeakerModel> {
-        self.voiceprints.iter().map(|voiceprint| &voiceprint.model).collect()
+    pub(super) fn models(&self) -> Vec<&Voiceprint> {
+        self.voiceprints.iter().map(Arc::as_ref).collect()
     }
 
     pub(super) fn evidence(&self, totals: &LogLikelihoods) -> Evidence {

@@ -1,8 +1,22 @@
-//! What a call reports.
+//! What a call reports, and what it asks for.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use crate::bundle::BundleFile;
 use crate::decision::{Evidence, Reason, Scores};
+use crate::embedding::{Heard, Stretch};
+
+pub struct NetworkRequest {
+    pub(super) bundle: Arc<BundleFile>,
+    pub(super) stretch: Stretch,
+}
+
+impl NetworkRequest {
+    pub fn run(self) -> Heard {
+        self.bundle.engine.embedding.as_ref().expect("only a network's bundle keeps audio").hear(&self.stretch)
+    }
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {

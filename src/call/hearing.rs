@@ -1,9 +1,10 @@
 //! A recorded call, scored once on many models. It then tells how a live call would go for any claim.
 
 use super::tally::{MOST_KEPT_BLOCKS, Tally, evidence};
+use crate::bundle::{Engine, Voiceprint};
 use crate::decision::{Cohort, Judge, Reason};
 use crate::features::{BLOCK_FRAMES, SpeechBlock};
-use crate::gmm::{GmmEngine, LogLikelihoods, SpeakerModel};
+use crate::gmm::LogLikelihoods;
 
 pub struct Hearing {
     /// The totals at each score that a live call could decide on.
@@ -13,16 +14,16 @@ pub struct Hearing {
 }
 
 impl Hearing {
-    pub fn new(engine: &GmmEngine, models: &[&SpeakerModel], blocks: &[SpeechBlock]) -> Self {
+    pub fn new(engine: &Engine, models: &[&Voiceprint], blocks: &[SpeechBlock]) -> Self {
         let mut tally = Tally::new(engine, models.len());
         let look = |block: &SpeechBlock| {
-            tally.add(engine, models, block.clone());
-            tally.totals().clone()
+            let stretch = tally.add(engine, models, block.clone());
+            tally.hear(engine, stretch);
+            tally.totals(engine, models)
         };
-        let looks =
-            blocks.iter().take(MOST_KEPT_BLOCKS).filter(|block| block.frames() == BLOCK_FRAMES).map(look).collect();
-        tally.restart_with(engine, models, blocks);
-        Self { looks, whole: tally.totals().clone() }
+        let whole_blocks = blocks.iter().take(MOST_KEPT_BLOCKS).take_while(|block| block.frames() == BLOCK_FRAMES);
+        let looks: Vec<_> = whole_blocks.map(look).collect();
+        Self { whole: tally.finish(engine, models, blocks, looks.len()), looks }
     }
 
     /// The live call's decision, and the frames of speech that it would have taken.

@@ -3,6 +3,7 @@
 mod claim;
 mod event;
 mod hearing;
+mod intake;
 mod tally;
 
 use std::collections::VecDeque;
@@ -10,15 +11,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use claim::{Claim, MOST_OWN_SPEAKERS, OwnPool};
-pub use event::{Decision, Event, Score};
+pub use event::{Decision, Event, NetworkRequest, Score};
 pub use hearing::Hearing;
+use intake::Intake;
+use tally::Tally;
 pub use tally::evidence;
-use tally::{MOST_KEPT_BLOCKS, Tally};
 
-use crate::audio::{AudioError, AudioFormat, SAMPLE_RATE, StreamDecoder};
+use crate::audio::{AudioError, AudioFormat};
 use crate::bundle::BundleFile;
-use crate::decision::{Assessment, Policy, Reason};
-use crate::features::{BLOCK_FRAMES, FrontEnd, SpeechBlock, duration_of};
+use crate::decision::{Assessment, Evidence, Judge, Policy, Reason};
+use crate::embedding::{Heard, Stretch};
+use crate::features::{BLOCK_FRAMES, SpeechBlock, duration_of};
 
 #[derive(Debug, Clone, Copy)]
 pub struct CallSettings {
@@ -29,25 +32,31 @@ pub struct CallSettings {
 }
 
 enum Stage {
-    /// The latest speech waits for a claim.
-    Unclaimed(VecDeque<SpeechBlock>),
+    Unclaimed,
     Scoring(Box<(Claim, Tally)>),
     /// Nothing more will be scored.
     Deaf,
 }
 
-/// Its events depend on the audio alone, never on how it was cut into messages.
+/// What follows once the evidence is up to date.
+#[derive(Clone, Copy)]
+enum Step {
+    Look { audio: Duration },
+    GoOn,
+    Conclude,
+}
+
+/// Its events depend on the audio alone, never on how it was cut into messages or how long the network took.
 pub struct Call {
     bundle: Arc<BundleFile>,
     settings: CallSettings,
-    decoder: StreamDecoder,
-    front_end: FrontEnd,
+    intake: Intake,
     stage: Stage,
-    samples: Vec<f32>,
-    samples_heard: u64,
+    request: Option<Stretch>,
+    /// Nothing is scored while a step waits for the network.
+    held_step: Option<Step>,
     /// Speech left unscored because the enrolment holds the same audio.
     repeated_frames: usize,
-    is_paused: bool,
     is_decided: bool,
     events: VecDeque<Event>,
 }
@@ -55,13 +64,11 @@ pub struct Call {
 impl Call {
     pub fn new(bundle: Arc<BundleFile>, settings: CallSettings) -> Self {
         Self {
-            decoder: StreamDecoder::new(settings.format),
-            front_end: FrontEnd::new(&bundle.engine.front_end),
-            stage: Stage::Unclaimed(VecDeque::new()),
-            samples: Vec::new(),
-            samples_heard: 0,
+            intake: Intake::new(settings.format, bundle.engine.front_end()),
+            stage: Stage::Unclaimed,
+            request: None,
+            held_step: None,
             repeated_frames: 0,
-            is_paused: false,
             is_decided: false,
             events: VecDeque::new(),
             bundle,
@@ -73,110 +80,111 @@ impl Call {
         self.events.pop_front()
     }
 
+    /// Slow work, whose result must go to [`Self::handle_heard`] before the call can go on.
+    pub fn poll_request(&mut self) -> Option<NetworkRequest> {
+        self.request.take().map(|stretch| NetworkRequest { bundle: Arc::clone(&self.bundle), stretch })
+    }
+
     /// Whether the call wants no more input.
     pub fn is_over(&self) -> bool {
         self.is_decided && !self.settings.continuous
     }
 
     pub fn set_paused(&mut self, is_paused: bool) {
-        self.is_paused = is_paused;
+        self.intake.is_paused = is_paused;
     }
 
     /// Takes the claimed speaker, or the reason why there is nothing to compare with. Only the first claim counts.
     pub fn handle_claim(&mut self, claim: Result<Claim, Reason>) {
-        let Stage::Unclaimed(waiting) = &mut self.stage else { return };
-        let waiting = std::mem::take(waiting);
-        match claim {
-            Ok(claim) => {
+        match (&self.stage, claim) {
+            (Stage::Unclaimed, Ok(claim)) => {
                 let tally = Tally::new(&self.bundle.engine, claim.models().len());
                 self.stage = Stage::Scoring(Box::new((claim, tally)));
-                waiting.into_iter().for_each(|block| self.hear(block));
+                self.advance();
             }
-            Err(reason) => self.handle_abort(reason),
+            (Stage::Unclaimed, Err(reason)) => self.handle_abort(reason),
+            _ => {}
         }
     }
 
     pub fn handle_audio(&mut self, bytes: &[u8]) -> Result<(), AudioError> {
-        if self.is_paused {
-            self.decoder.skip(bytes);
-            return Ok(());
-        }
-        self.decoder.push(bytes, &mut self.samples)?;
-        self.hear_samples();
-        Ok(())
+        self.intake.push(bytes).map(|()| self.advance())
     }
 
     /// The audio has ended, so an undecided call is decided on what there is.
     pub fn handle_end(&mut self) {
-        self.decoder.finish(&mut self.samples);
-        self.hear_samples();
-        let mut blocks = Vec::new();
-        self.front_end.finish(&mut blocks);
-        blocks.into_iter().for_each(|block| self.hear(block));
-        match &mut self.stage {
-            Stage::Scoring(scoring) if !self.is_decided => {
-                let (claim, tally) = &mut **scoring;
-                tally.rescore(&self.bundle.engine, &claim.models());
-                let judge = claim.judge(&self.bundle, self.settings.policy);
-                let reason = judge.last_verdict(judge.assess(&claim.evidence(tally.totals())));
-                self.handle_abort(reason);
-            }
-            _ => self.handle_abort(Reason::NoClaim),
+        self.intake.end();
+        self.advance();
+    }
+
+    pub fn handle_heard(&mut self, heard: Heard) {
+        if let (Some(step), Stage::Scoring(scoring)) = (self.held_step.take(), &mut self.stage) {
+            scoring.1.add_heard(heard);
+            self.take(step, None);
+            self.advance();
         }
     }
 
     /// Stops scoring. An undecided call is decided for `reason`.
     pub fn handle_abort(&mut self, reason: Reason) {
-        self.decide(reason, Duration::from_secs(self.samples_heard) / SAMPLE_RATE);
-        self.stage = Stage::Deaf;
+        self.decide(reason, self.intake.audio());
+        (self.stage, self.request, self.held_step) = (Stage::Deaf, None, None);
     }
 
-    fn hear_samples(&mut self) {
-        let (samples, mut blocks) = (std::mem::take(&mut self.samples), Vec::new());
-        // A second at a time, so that a long message is not analysed past the decision.
-        for second in samples.chunks(SAMPLE_RATE as usize) {
-            if matches!(self.stage, Stage::Deaf) {
-                break;
+    fn advance(&mut self) {
+        while self.held_step.is_none() {
+            match &mut self.stage {
+                Stage::Deaf => return self.intake.discard(),
+                Stage::Unclaimed if self.intake.has_ended() => self.handle_abort(Reason::NoClaim),
+                Stage::Unclaimed => return self.intake.keep_latest(),
+                Stage::Scoring(scoring) => match self.intake.next_block() {
+                    Some(block) => self.hear(block),
+                    None if self.intake.has_ended() && !self.is_decided => {
+                        let stretch = scoring.1.last_stretch();
+                        self.take(Step::Conclude, stretch);
+                    }
+                    None => return,
+                },
             }
-            self.front_end.push(second, &mut blocks);
-            blocks.drain(..).for_each(|block| self.hear(block));
         }
-        self.samples_heard += samples.len() as u64;
-        self.samples = samples;
-        self.samples.clear();
     }
 
     fn hear(&mut self, block: SpeechBlock) {
-        let (claim, tally) = match &mut self.stage {
-            Stage::Scoring(scoring) => &mut **scoring,
-            Stage::Unclaimed(waiting) => {
-                if waiting.len() == MOST_KEPT_BLOCKS {
-                    waiting.pop_front();
-                }
-                return waiting.push_back(block);
-            }
-            Stage::Deaf => return,
-        };
+        let Stage::Scoring(scoring) = &mut self.stage else { return };
+        let (claim, tally) = &mut **scoring;
         // A prompt or music that got into the enrolment would match itself far better than any voice.
         if claim.repeats_enrolment(&self.bundle, &block) {
             self.repeated_frames += block.frames();
             return;
         }
         let (audio, is_whole) = (duration_of(block.end()), block.frames() == BLOCK_FRAMES);
-        tally.add(&self.bundle.engine, &claim.models(), block);
-        if !is_whole {
-            return;
+        let stretch = tally.add(&self.bundle.engine, &claim.models(), block);
+        self.take(if is_whole { Step::Look { audio } } else { Step::GoOn }, stretch);
+    }
+
+    /// Takes `step` now, or once the network has heard `stretch`.
+    fn take(&mut self, step: Step, stretch: Option<Stretch>) {
+        match step {
+            _ if stretch.is_some() => (self.request, self.held_step) = (stretch, Some(step)),
+            Step::Look { audio } => self.look(audio),
+            Step::GoOn => {}
+            Step::Conclude => self.conclude(),
         }
-        let (judge, evidence) = (claim.judge(&self.bundle, self.settings.policy), claim.evidence(tally.totals()));
-        let look = judge.assess(&evidence);
-        let (scores, threshold, verdict) = (look.scores, look.threshold, judge.early_verdict(look));
-        self.events.push_back(Event::Score(Score {
-            scores,
-            threshold,
-            speech: duration_of(evidence.frames),
-            audio,
-            evidence,
-        }));
+    }
+
+    fn assess(&self) -> Option<(Judge<'_>, Evidence, Assessment)> {
+        let Stage::Scoring(scoring) = &self.stage else { return None };
+        let (claim, tally) = &**scoring;
+        let evidence = claim.evidence(&tally.totals(&self.bundle.engine, &claim.models()));
+        let judge = claim.judge(&self.bundle, self.settings.policy);
+        let assessment = judge.assess(&evidence);
+        Some((judge, evidence, assessment))
+    }
+
+    fn look(&mut self, audio: Duration) {
+        let Some((judge, evidence, look)) = self.assess() else { return };
+        let (Assessment { frames, scores, threshold }, verdict) = (look, judge.early_verdict(look));
+        self.events.push_back(Event::Score(Score { scores, threshold, speech: duration_of(frames), audio, evidence }));
         if let Some(reason) = verdict {
             self.decide(reason, audio);
         }
@@ -185,25 +193,21 @@ impl Call {
         }
     }
 
+    fn conclude(&mut self) {
+        if let Stage::Scoring(scoring) = &mut self.stage {
+            scoring.1.rescore(&self.bundle.engine, &scoring.0.models());
+        }
+        self.handle_abort(self.assess().map_or(Reason::NoClaim, |(judge, _, look)| judge.last_verdict(look)));
+    }
+
     fn decide(&mut self, reason: Reason, audio: Duration) {
         if std::mem::replace(&mut self.is_decided, true) {
             return;
         }
-        let Assessment { frames, scores, threshold } = match &self.stage {
-            Stage::Scoring(scoring) => {
-                let (claim, tally) = &**scoring;
-                claim.judge(&self.bundle, self.settings.policy).assess(&claim.evidence(tally.totals()))
-            }
-            _ => Assessment::default(),
-        };
+        let Assessment { frames, scores, threshold } = self.assess().map(|(.., look)| look).unwrap_or_default();
         let is_mostly_repeats = self.repeated_frames > frames.max(BLOCK_FRAMES);
         let reason = if is_mostly_repeats { Reason::Replay } else { reason };
-        self.events.push_back(Event::Decision(Decision {
-            reason,
-            scores,
-            threshold,
-            speech: duration_of(frames),
-            audio,
-        }));
+        let decision = Decision { reason, scores, threshold, speech: duration_of(frames), audio };
+        self.events.push_back(Event::Decision(decision));
     }
 }

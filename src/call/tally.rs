@@ -1,8 +1,10 @@
-//! Accumulates each model's frame log-likelihoods as speech arrives.
+//! Accumulates each model's log-likelihoods as speech arrives.
 
+use crate::bundle::{Engine, Voiceprint};
 use crate::decision::{Cohort, Evidence, Policy};
+use crate::embedding::{Heard, Listener, Stretch};
 use crate::features::{BLOCK_FRAMES, Cepstra, Normaliser, SpeechBlock};
-use crate::gmm::{GmmEngine, LogLikelihoods, SpeakerModel};
+use crate::gmm::LogLikelihoods;
 
 /// No policy can use more speech than this, so no more is kept.
 pub const MOST_KEPT_BLOCKS: usize = Policy::MOST_SPEECH.as_secs() as usize * 100 / BLOCK_FRAMES;
@@ -14,49 +16,101 @@ pub struct Tally {
     views: Vec<(Cepstra, Normaliser)>,
     /// All the speech so far, until there is too much.
     kept: Option<Vec<SpeechBlock>>,
-    totals: LogLikelihoods,
+    gmm: LogLikelihoods,
+    listener: Listener,
 }
 
 impl Tally {
-    pub fn new(engine: &GmmEngine, models: usize) -> Self {
-        let views = engine.cepstra().into_iter().map(|cepstra| (cepstra, Normaliser::default())).collect();
-        Self { views, kept: Some(Vec::new()), totals: LogLikelihoods::new(models) }
+    pub fn new(engine: &Engine, models: usize) -> Self {
+        let views = engine.gmm.cepstra().into_iter().map(|cepstra| (cepstra, Normaliser::default())).collect();
+        Self { views, kept: Some(Vec::new()), gmm: LogLikelihoods::new(models), listener: Listener::default() }
     }
 
-    pub fn totals(&self) -> &LogLikelihoods {
-        &self.totals
-    }
-
-    pub fn add(&mut self, engine: &GmmEngine, models: &[&SpeakerModel], block: SpeechBlock) {
-        self.kept.take_if(|kept| kept.len() == MOST_KEPT_BLOCKS);
-        if let Some(kept) = &mut self.kept {
-            kept.push(block.clone());
-            if CHECKPOINTS.contains(&kept.len()) {
-                return self.rescore(engine, models);
+    /// The GMM's sums, with the network's ratio for the speech that it has heard added to every frame.
+    pub fn totals(&self, engine: &Engine, models: &[&Voiceprint]) -> LogLikelihoods {
+        let mut totals = self.gmm.clone();
+        if let Some(embedding) = &engine.embedding {
+            let heard = self.listener.direction(embedding);
+            for (ratio, model) in totals.ratios.iter_mut().zip(models) {
+                *ratio = match &heard {
+                    Some(heard) => *ratio + totals.frames as f64 * f64::from(heard.ratio(&model.direction)),
+                    None => *ratio * f64::from(embedding.stand_in),
+                };
             }
         }
-        self.score(engine, models, &[block]);
+        totals
+    }
+
+    /// A stretch that it returns must go through the network and come back to [`Self::add_heard`].
+    pub fn add(&mut self, engine: &Engine, models: &[&Voiceprint], block: SpeechBlock) -> Option<Stretch> {
+        let stretch = self.listener.push(&block);
+        self.kept.take_if(|kept| kept.len() == MOST_KEPT_BLOCKS);
+        let is_checkpoint = self.kept.as_ref().is_some_and(|kept| CHECKPOINTS.contains(&(kept.len() + 1)));
+        if !is_checkpoint {
+            self.score(engine, models, std::slice::from_ref(&block));
+        }
+        if let Some(kept) = &mut self.kept {
+            kept.push(block.without_audio());
+        }
+        if is_checkpoint {
+            self.rescore(engine, models);
+        }
+        stretch
+    }
+
+    /// What is left for the network at the end of the speech.
+    pub fn last_stretch(&mut self) -> Option<Stretch> {
+        self.listener.finish()
+    }
+
+    pub fn add_heard(&mut self, heard: Heard) {
+        self.listener.add(heard);
+    }
+
+    /// Runs the network here and now.
+    pub fn hear(&mut self, engine: &Engine, stretch: Option<Stretch>) {
+        if let Some((embedding, stretch)) = engine.embedding.as_ref().zip(stretch) {
+            self.add_heard(embedding.hear(&stretch));
+        }
+    }
+
+    /// The totals for `all` the speech, normalised as one, of which the first `added` blocks have been added.
+    pub fn finish(
+        mut self,
+        engine: &Engine,
+        models: &[&Voiceprint],
+        all: &[SpeechBlock],
+        added: usize,
+    ) -> LogLikelihoods {
+        for block in &all[added..] {
+            let stretch = self.listener.push(block);
+            self.hear(engine, stretch);
+        }
+        let stretch = self.last_stretch();
+        self.hear(engine, stretch);
+        self.restart_with(engine, models, all);
+        self.totals(engine, models)
     }
 
     /// Scores all the speech again under its present statistics, if it is still kept.
-    pub fn rescore(&mut self, engine: &GmmEngine, models: &[&SpeakerModel]) {
+    pub fn rescore(&mut self, engine: &Engine, models: &[&Voiceprint]) {
         if let Some(kept) = self.kept.take() {
             self.restart_with(engine, models, &kept);
             self.kept = Some(kept);
         }
     }
 
-    /// Forgets the totals and the statistics, and scores `blocks` as one.
-    pub fn restart_with(&mut self, engine: &GmmEngine, models: &[&SpeakerModel], blocks: &[SpeechBlock]) {
+    fn restart_with(&mut self, engine: &Engine, models: &[&Voiceprint], blocks: &[SpeechBlock]) {
         self.views.iter_mut().for_each(|(_, normaliser)| *normaliser = Normaliser::default());
-        self.totals = LogLikelihoods::new(models.len());
+        self.gmm = LogLikelihoods::new(models.len());
         self.score(engine, models, blocks);
     }
 
-    fn score(&mut self, engine: &GmmEngine, models: &[&SpeakerModel], blocks: &[SpeechBlock]) {
+    fn score(&mut self, engine: &Engine, models: &[&Voiceprint], blocks: &[SpeechBlock]) {
         let features: Vec<_> =
             self.views.iter_mut().map(|(cepstra, normaliser)| normaliser.features(cepstra, blocks)).collect();
-        engine.score(&features, models, &mut self.totals);
+        let models: Vec<_> = models.iter().map(|voiceprint| &voiceprint.model).collect();
+        engine.gmm.score(&features, &models, &mut self.gmm);
     }
 }
 

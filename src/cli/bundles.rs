@@ -3,10 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use bytes::Bytes;
 use serde_json::json;
 
-use super::client::{LARGEST_MESSAGE_BYTES, Refused, Server, for_each_page, reply};
+use super::client::{Refused, Server, for_each_page, in_chunks, reply};
 use super::output::{Output, StagedFile};
 use super::read_bundle;
 use super::words::{moment, timestamp};
@@ -54,10 +53,8 @@ impl Command {
         };
         match self {
             Self::Publish { file } => {
-                let chunk = |chunk| api::PublishBundleRequest { chunk: Bytes::copy_from_slice(chunk) };
-                let bundle = read_bundle(&file)?;
-                let chunks: Vec<_> = bundle.bytes().chunks(LARGEST_MESSAGE_BYTES).map(chunk).collect();
-                let published = reply(server.trainer().await?.publish_bundle(tokio_stream::iter(chunks)).await)?;
+                let chunks = in_chunks(read_bundle(&file)?.bytes(), |chunk| api::PublishBundleRequest { chunk });
+                let published = reply(server.trainer().await?.publish_bundle(chunks).await)?;
                 done("published", "published", &published.bundle_version)
             }
             Self::List => {
@@ -112,6 +109,7 @@ impl Output {
             *size_bytes as f64 / 1e6
         );
         text.extend((*adaptation_speakers > 0).then(|| format!(", adapted to {adaptation_speakers}")));
+        text.extend(bundle.has_network.then_some(", with a network"));
         text.extend(bundle.measured_worse.then_some("\tmeasured worse"));
         text.extend(bundle.active.then_some("\tactive"));
         let object = json!({
@@ -123,6 +121,7 @@ impl Output {
             "recipe": recipe,
             "training_speakers": training_speakers,
             "adaptation_speakers": adaptation_speakers,
+            "has_network": bundle.has_network,
         });
         self.print(object, text)
     }

@@ -17,7 +17,7 @@ use crate::server::api::{self, enroll_request, verify_request, verify_response};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Well under gRPC's usual limit of 4 MiB.
-pub const LARGEST_MESSAGE_BYTES: usize = 1 << 20;
+const LARGEST_MESSAGE_BYTES: usize = 1 << 20;
 const QUEUED_MESSAGES: usize = 8;
 
 pub type Trainer = TrainerClient<Channel>;
@@ -84,6 +84,11 @@ impl std::fmt::Display for Refused {
 
 pub fn reply<T>(response: Result<tonic::Response<T>, Status>) -> anyhow::Result<T> {
     Ok(response.map_err(Refused)?.into_inner())
+}
+
+pub fn in_chunks<T>(file: &bytes::Bytes, message: fn(bytes::Bytes) -> T) -> tokio_stream::Iter<std::vec::IntoIter<T>> {
+    let messages: Vec<T> = file.chunks(LARGEST_MESSAGE_BYTES).map(|chunk| message(file.slice_ref(chunk))).collect();
+    tokio_stream::iter(messages)
 }
 
 /// `page` takes a token, and returns items and the next token. Returns how many items there were.

@@ -1,11 +1,12 @@
 //! `voicegate jobs`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::client::{Refused, Server, Trainer, for_each_page, reply};
+use super::client::{Refused, Server, Trainer, for_each_page, in_chunks, reply};
 use super::output::Output;
 use super::progress::StageBar;
 use super::words::{moment, percent, plain_name, timestamp};
@@ -46,6 +47,9 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// An ONNX speaker model, whose evidence the bundle adds to its own
+    #[arg(long, value_name = "MODEL.onnx")]
+    embedder: Option<PathBuf>,
     /// The same seed and speech give the same bundle
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -95,8 +99,13 @@ impl Command {
 }
 
 async fn start(spec: api::JobSpec, options: Options, mut trainer: Trainer, output: Output) -> anyhow::Result<ExitCode> {
-    let Options { seed, keep_inactive, force, no_wait } = options;
-    let spec = Some(api::JobSpec { seed, keep_inactive, force, ..spec });
+    let Options { embedder, seed, keep_inactive, force, no_wait } = options;
+    let mut network_id = String::new();
+    if let Some(path) = embedder {
+        let chunks = in_chunks(&super::read_network(&path)?.into(), |chunk| api::UploadNetworkRequest { chunk });
+        network_id = reply(trainer.upload_network(chunks).await)?.network_id;
+    }
+    let spec = Some(api::JobSpec { network_id, seed, keep_inactive, force, ..spec });
     let job = reply(trainer.create_job(api::CreateJobRequest { spec }).await)?.job.unwrap_or_default();
     output.job(&job)?;
     if no_wait { Ok(ExitCode::SUCCESS) } else { follow(job.job_id, trainer, output).await }

@@ -19,6 +19,7 @@ mod train;
 mod verify;
 mod words;
 
+use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -28,6 +29,7 @@ use client::Server;
 use output::Output;
 
 use crate::bundle::BundleFile;
+use crate::embedding::{LARGEST_NETWORK_BYTES, Network};
 
 const ERROR_EXIT: u8 = 2;
 
@@ -90,8 +92,7 @@ pub fn main() -> ExitCode {
 
 fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
     let (server, output) = (Server::new(server), Output { json });
-    // Blocking threads only compute, so more of them than cores would gain nothing.
-    let threads = std::thread::available_parallelism()?.get() + 1;
+    let threads = crate::server::blocking_threads();
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
     match command {
         Command::Verify(args) => return runtime.block_on(verify::run(args, &server, output)),
@@ -108,6 +109,15 @@ fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
         Command::Eval(args) => eval::run(args, output),
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn read_network(path: &Path) -> anyhow::Result<Network> {
+    let read = || {
+        let mut onnx = Vec::new();
+        std::fs::File::open(path)?.take(LARGEST_NETWORK_BYTES as u64 + 1).read_to_end(&mut onnx)?;
+        anyhow::Ok(Network::try_from(bytes::Bytes::from(onnx))?)
+    };
+    read().with_context(|| path.display().to_string())
 }
 
 fn read_bundle(path: &Path) -> anyhow::Result<BundleFile> {

@@ -28,7 +28,7 @@ impl Output {
         let (version, bytes, made) = (bundle.version(), bundle.bytes().len(), &bundle.provenance);
         let adapted =
             (made.adaptation_speakers > 0).then(|| format!(", adapted to {} speakers", made.adaptation_speakers));
-        let adapted = adapted.unwrap_or_default();
+        let adapted = adapted.unwrap_or_default() + if made.has_network { ", with a network" } else { "" };
         let text = format!(
             "bundle {version}: {:.1} MB, {} recipe, seed {}, {} speakers, {:.1} h of audio, EER {:.1}% on simulated calls{adapted}\n{}",
             bytes as f64 / 1e6,

@@ -82,6 +82,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         least_enrolment_speech: Duration::from_secs(args.min_enroll_seconds),
         expiry: DAY * args.expiry_days,
         audit_retention: DAY * args.audit_days,
+        ..Config::local(PathBuf::new())
     })
     .await?;
     tracing::info!(grpc = %daemon.address, http = daemon.http_address.map(tracing::field::display), "listening");

@@ -18,6 +18,9 @@ pub struct Args {
     /// Where to write the bundle
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+    /// An ONNX speaker model, whose evidence the bundle adds to its own
+    #[arg(long, value_name = "MODEL.onnx")]
+    embedder: Option<PathBuf>,
     /// The front end and models: Voicegate's own, or one of the paper's two set-ups
     #[arg(long, value_enum, default_value_t)]
     recipe: Recipe,
@@ -47,9 +50,10 @@ impl clap::ValueEnum for Recipe {
 }
 
 pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
-    let Args { corpus, out, recipe, mixtures, seed, credit } = args;
+    let Args { corpus, out, embedder, recipe, mixtures, seed, credit } = args;
     let mut file = StagedFile::create(&out)?;
-    let settings = TrainingSettings { recipe, mixtures, seed, credit };
+    let network = embedder.as_deref().map(super::read_network).transpose()?;
+    let settings = TrainingSettings { recipe, mixtures, seed, credit, network };
     let progress = StageBar::new();
     let bytes = BundleFile::encode(&train(&Corpus::read(&corpus, None, seed, &progress)?, &settings, &progress)?);
     let bundle = BundleFile::decode(bytes.into()).context("training gave an unusable bundle")?;

@@ -60,13 +60,13 @@ pub fn evaluate(
     (0..).zip(&list.trials).for_each(|(place, trial)| by_test[trial.test].push((place, trial.model)));
     progress.begin("calling", list.tests.len());
     let call = |(test, claims): (&Recording, &Vec<(usize, usize)>)| -> Result<Vec<_>, EvaluationError> {
-        let blocks = FrontEnd::speech_in(&bundle.engine.front_end, &test.audio.samples()?);
-        let mut models: Vec<_> = pool.iter().map(|member| &member.model).collect();
+        let blocks = FrontEnd::speech_in(bundle.engine.front_end(), &test.audio.samples()?);
+        let mut models = pool.clone();
         let mut column_of = |model: usize| {
             if model < own_in_pool {
                 return bundle.pool.len() + model;
             }
-            models.push(&own[model].model);
+            models.push(&own[model]);
             models.len() - 1
         };
         let columns: Vec<usize> = claims.iter().map(|&(_, model)| column_of(model)).collect();

@@ -5,6 +5,7 @@ use std::mem;
 
 use super::bands::Bands;
 use super::settings::FrontEndSettings;
+use super::tape::Tape;
 
 /// Half a second of speech.
 pub const BLOCK_FRAMES: usize = 50;
@@ -14,12 +15,22 @@ pub const BLOCK_FRAMES: usize = 50;
 pub struct SpeechBlock {
     pub(super) rows: Vec<Bands>,
     pub(super) speech_rows: Vec<u16>,
+    audio: Vec<f32>,
     end: usize,
 }
 
 impl SpeechBlock {
     pub fn frames(&self) -> usize {
         self.speech_rows.len()
+    }
+
+    /// The speech with its short pauses, where the settings keep it.
+    pub fn audio(&self) -> &[f32] {
+        &self.audio
+    }
+
+    pub fn without_audio(self) -> Self {
+        Self { audio: Vec::new(), ..self }
     }
 
     /// How many frames of audio the stream had carried by this block's last speech frame.
@@ -34,11 +45,18 @@ pub struct BlockBuilder {
     window: VecDeque<(Bands, bool)>,
     frames: usize,
     block: SpeechBlock,
+    tape: Option<Tape>,
 }
 
 impl BlockBuilder {
     pub fn new(settings: &FrontEndSettings) -> Self {
-        Self { context: settings.context(), window: VecDeque::new(), frames: 0, block: SpeechBlock::default() }
+        let tape = settings.keeps_audio.then(Tape::default);
+        Self { context: settings.context(), window: VecDeque::new(), frames: 0, block: SpeechBlock::default(), tape }
+    }
+
+    /// Takes the samples before their frames come.
+    pub fn hear(&mut self, samples: &[f32]) {
+        self.tape.iter_mut().for_each(|tape| tape.record(samples));
     }
 
     pub fn push(&mut self, bands: Bands, is_speech: bool, blocks: &mut Vec<SpeechBlock>) {
@@ -50,6 +68,9 @@ impl BlockBuilder {
             return;
         }
         self.frames += 1;
+        if let Some(tape) = &mut self.tape {
+            tape.advance(self.window[self.context].1, &mut self.block.audio);
+        }
         if self.window[self.context].1 {
             let block = &mut self.block;
             let missing = if block.rows.is_empty() { usize::MAX } else { self.frames - block.end };
@@ -58,6 +79,7 @@ impl BlockBuilder {
             block.end = self.frames;
             if block.frames() == BLOCK_FRAMES {
                 block.rows.shrink_to_fit();
+                block.audio.shrink_to_fit();
                 blocks.push(mem::take(block));
             }
         }

@@ -7,10 +7,12 @@ mod cues;
 mod detector;
 mod fingerprint;
 mod kept;
+mod log_mel;
 mod quality;
 mod repetition;
 mod settings;
 mod spectrum;
+mod tape;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -23,10 +25,12 @@ use detector::SpeechDetector;
 pub use detector::{speech_cues, speech_mask};
 pub use fingerprint::Fingerprint;
 pub use kept::KeptSpeech;
+pub use log_mel::{LOG_MEL_BANDS, LogMel};
 pub use quality::Fault;
 pub use repetition::repetition;
 pub use settings::{Compression, FrontEndSettings, MAX_DIMENSION, View};
 use spectrum::Framer;
+pub use spectrum::Window;
 
 /// 32 ms, in samples.
 pub const FRAME_LENGTH: usize = 256;
@@ -73,6 +77,7 @@ impl FrontEnd {
 
     pub fn push(&mut self, samples: &[f32], blocks: &mut Vec<SpeechBlock>) {
         let Self { framer, bank, detector, undecided, builder } = self;
+        builder.hear(samples);
         framer.push(samples, |spectrum| {
             undecided.push_back(bank.apply(spectrum));
             detector.push(spectrum, |is_speech| {
@@ -95,6 +100,7 @@ impl FrontEnd {
 pub fn masked_blocks(settings: &FrontEndSettings, samples: &[f32], mask: &[bool]) -> Vec<SpeechBlock> {
     let (bank, mut builder) = (FilterBank::new(settings), BlockBuilder::new(settings));
     let (mut mask, mut blocks) = (mask.iter(), Vec::new());
+    builder.hear(samples);
     Framer::new().push(samples, |spectrum| {
         builder.push(bank.apply(spectrum), mask.next() == Some(&true), &mut blocks);
     });

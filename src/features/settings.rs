@@ -58,6 +58,8 @@ pub struct FrontEndSettings {
     pub compression: Compression,
     pub normalise_variance: bool,
     pub views: Vec<View>,
+    /// Whether blocks carry their samples too, for a network to hear.
+    pub keeps_audio: bool,
 }
 
 impl FrontEndSettings {
@@ -69,6 +71,7 @@ impl FrontEndSettings {
             high_hertz: 3900.0,
             compression: Compression::Root,
             normalise_variance: true,
+            keeps_audio: false,
             views: vec![
                 view(0..40, MEL_KNEE_HERTZ, vec![20, 16, 16, 12]),
                 // The upper formants, which tell most on a clean line.
@@ -87,6 +90,7 @@ impl FrontEndSettings {
             high_hertz: 3800.0,
             compression: Compression::Log,
             normalise_variance: false,
+            keeps_audio: false,
             views: vec![View {
                 bands: 0..24,
                 knee_hertz: MEL_KNEE_HERTZ,

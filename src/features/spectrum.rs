@@ -7,11 +7,9 @@ use realfft::num_complex::Complex32;
 use realfft::{RealFftPlanner, RealToComplex};
 
 use super::{FRAME_LENGTH, FRAME_SHIFT};
-use crate::audio::SAMPLE_RATE;
 use crate::simd::{sum, vectorised};
 
 pub const BINS: usize = FRAME_LENGTH / 2;
-pub const BIN_HERTZ: f32 = SAMPLE_RATE as f32 / FRAME_LENGTH as f32;
 pub const PRE_EMPHASIS: f32 = 0.97;
 /// Spectra are of samples at 16-bit scale.
 pub const FULL_SCALE: f32 = 32768.0;
@@ -21,9 +19,25 @@ pub type Spectrum = [f32; BINS];
 
 static FFT: LazyLock<Arc<dyn RealToComplex<f32>>> =
     LazyLock::new(|| RealFftPlanner::new().plan_fft_forward(FRAME_LENGTH));
-static HAMMING: LazyLock<[f32; FRAME_LENGTH]> = LazyLock::new(|| {
-    std::array::from_fn(|n| FULL_SCALE * (0.54 - 0.46 * (TAU * n as f32 / (FRAME_LENGTH - 1) as f32).cos()))
-});
+static HAMMING: LazyLock<[f32; FRAME_LENGTH]> =
+    LazyLock::new(|| std::array::from_fn(|n| FULL_SCALE * Window::Hamming.at(n, FRAME_LENGTH)));
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Window {
+    Hamming,
+    /// Kaldi's default.
+    Povey,
+}
+
+impl Window {
+    pub(super) fn at(self, n: usize, length: usize) -> f32 {
+        let cosine = (TAU * n as f32 / (length - 1) as f32).cos();
+        match self {
+            Self::Hamming => 0.54 - 0.46 * cosine,
+            Self::Povey => (0.5 - 0.5 * cosine).powf(0.85),
+        }
+    }
+}
 
 pub struct Framer {
     samples: Vec<f32>,
@@ -41,8 +55,15 @@ impl Framer {
         for piece in samples.chunks(16 * FRAME_SHIFT) {
             self.samples.extend_from_slice(piece);
             let mut start = 0;
-            while let Some(frame) = self.samples[start..].first_chunk() {
-                each(&power_spectrum(frame, &mut self.bins, &mut self.scratch));
+            while let Some(frame) = self.samples[start..].first_chunk::<FRAME_LENGTH>() {
+                let (mut shaped, mut spectrum) = ([0.0; FRAME_LENGTH], [0.0; BINS]);
+                power_spectrum(
+                    frame,
+                    &*HAMMING,
+                    (&**FFT, &mut shaped, &mut self.bins, &mut self.scratch),
+                    &mut spectrum,
+                );
+                each(&spectrum);
                 start += FRAME_SHIFT;
             }
             self.samples.drain(..start);
@@ -50,23 +71,30 @@ impl Framer {
     }
 }
 
-fn power_spectrum(frame: &[f32; FRAME_LENGTH], bins: &mut [Complex32], scratch: &mut [Complex32]) -> Spectrum {
+/// A transform, with zeros for its input, and room for its output and scratch.
+type Workspace<'a> = (&'a dyn RealToComplex<f32>, &'a mut [f32], &'a mut [Complex32], &'a mut [Complex32]);
+
+#[inline(always)]
+pub(super) fn power_spectrum(
+    frame: &[f32],
+    window: &[f32],
+    (fft, shaped, bins, scratch): Workspace,
+    power: &mut [f32],
+) {
     vectorised(
         #[inline(always)]
         || {
-            let window = &*HAMMING;
-            let offset = sum(frame) / FRAME_LENGTH as f32 * (1.0 - PRE_EMPHASIS);
-            let mut shaped = [0.0; FRAME_LENGTH];
+            let offset = sum(frame) / frame.len() as f32 * (1.0 - PRE_EMPHASIS);
             shaped[0] = (frame[0] * (1.0 - PRE_EMPHASIS) - offset) * window[0];
-            for n in 1..FRAME_LENGTH {
-                shaped[n] = (frame[n] - PRE_EMPHASIS * frame[n - 1] - offset) * window[n];
+            for ((shaped, weight), (now, before)) in
+                shaped[1..].iter_mut().zip(&window[1..]).zip(frame[1..].iter().zip(frame))
+            {
+                *shaped = (now - PRE_EMPHASIS * before - offset) * weight;
             }
-            FFT.process_with_scratch(&mut shaped, bins, scratch).expect("the buffers came from this plan");
-            let mut spectrum = [0.0; BINS];
-            for (power, bin) in spectrum.iter_mut().zip(&bins[..BINS]) {
+            fft.process_with_scratch(shaped, bins, scratch).expect("the buffers came from this plan");
+            for (power, bin) in power.iter_mut().zip(bins) {
                 *power = bin.norm_sqr();
             }
-            spectrum
         },
     )
 }

@@ -1,16 +1,18 @@
 //! What an operator can set.
 
 use std::net::SocketAddr;
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::compute::cores;
 use crate::store::Location;
 use crate::training::LEAST_ENROLMENT_SPEECH;
 
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
 pub const USUAL_EXPIRY_DAYS: u32 = 1095;
 pub const USUAL_AUDIT_DAYS: u32 = 1095;
+/// About half a second of a usual network's work.
+const QUEUED_PER_CORE: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -33,6 +35,8 @@ pub struct Config {
     /// How long a voiceprint lasts without use.
     pub expiry: Duration,
     pub audit_retention: Duration,
+    /// With this much waiting for a network, new calls are refused.
+    pub most_network_queue: usize,
 }
 
 impl Config {
@@ -48,6 +52,7 @@ impl Config {
             least_enrolment_speech: LEAST_ENROLMENT_SPEECH,
             expiry: DAY * USUAL_EXPIRY_DAYS,
             audit_retention: DAY * USUAL_AUDIT_DAYS,
+            most_network_queue: QUEUED_PER_CORE * cores(),
         }
     }
 
@@ -55,8 +60,4 @@ impl Config {
     pub(super) fn background_threads(&self) -> usize {
         (cores() - usize::from(self.role.is_none())).max(1)
     }
-}
-
-pub(super) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
 }

@@ -17,6 +17,10 @@ pub enum ServerError {
     Invalid { field: &'static str, problem: String },
     #[error("the stream ended without a commit message, so nothing was stored")]
     NotCommitted,
+    #[error("the daemon is too busy to take another call: try another, or try again")]
+    Overloaded,
+    #[error(transparent)]
+    Network(#[from] crate::embedding::NetworkError),
     #[error("{0}")]
     Job(String),
     #[error("cannot use {} as the corpus root: {cause}", path.display())]
@@ -57,7 +61,7 @@ impl From<Refusal> for ServerError {
 fn code_of(refusal: Refusal) -> Code {
     use Refusal as R;
     match refusal {
-        R::NoSuchSpeaker | R::NoSuchDecision | R::NoSuchBundle | R::NoSuchJob => Code::NotFound,
+        R::NoSuchSpeaker | R::NoSuchDecision | R::NoSuchBundle | R::NoSuchNetwork | R::NoSuchJob => Code::NotFound,
         R::AlreadyEnrolled => Code::AlreadyExists,
         R::ChangedMeanwhile => Code::Aborted,
         _ => Code::FailedPrecondition,
@@ -81,8 +85,9 @@ impl From<ServerError> for Status {
             E::Enrolment(cause) => return with_reason(Code::InvalidArgument, cause.into(), &error),
             E::Store(StoreError::Refused(refusal)) => return with_reason(code_of(*refusal), refusal.into(), &error),
             E::Audio(AudioError::OverLimit(_)) | E::Bundle(BundleError::TooLarge) => Code::OutOfRange,
-            E::Audio(_) | E::Bundle(_) => Code::InvalidArgument,
+            E::Audio(_) | E::Bundle(_) | E::Network(_) => Code::InvalidArgument,
             E::NotCommitted => Code::Aborted,
+            E::Overloaded => Code::ResourceExhausted,
             E::ClientGone => Code::Cancelled,
             E::Store(StoreError::Damaged(_)) => Code::DataLoss,
             E::Store(_) => Code::Unavailable,

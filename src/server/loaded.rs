@@ -6,9 +6,9 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::sync::Mutex;
 
-use super::config::cores;
+use super::compute::cores;
 use super::error::ServerError;
-use super::{compute, telemetry};
+use super::{compute, compute_slowly, telemetry};
 use crate::bundle::{BundleFile, BundleVersion, Voiceprint};
 use crate::call::{Claim, OwnPool};
 use crate::decision::Reason;
@@ -71,7 +71,7 @@ impl Loaded {
         };
         let Some((enrolled, speech)) = self.store.kept_speech(speaker).await? else { return Ok(None) };
         let bundle = Arc::clone(&self.bundle);
-        let rebuilt = compute(move || voiceprint(&bundle.engine, &speech.recordings)).await?;
+        let rebuilt = compute_slowly(move || voiceprint(&bundle.engine, &speech.recordings)).await?;
         let rebuilt = rebuilt.map_err(|_| StoreError::Damaged("enrolment"))?;
         if let Err(error) = self.store.add_voiceprint(&enrolled, self.bundle.version(), &rebuilt).await {
             tracing::warn!(%error, "cannot keep a rebuilt voiceprint");

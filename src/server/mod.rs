@@ -1,6 +1,7 @@
 //! The daemon: gRPC services, HTTP probes and metrics, and bundle reloading.
 
 pub mod api;
+mod compute;
 mod config;
 mod convert;
 mod error;
@@ -20,6 +21,8 @@ use std::time::Duration;
 
 use api::trainer_server::TrainerServer;
 use api::verifier_server::VerifierServer;
+pub use compute::blocking_threads;
+use compute::{compute, compute_slowly};
 pub use config::{Config, DAY, Role, USUAL_AUDIT_DAYS, USUAL_EXPIRY_DAYS};
 pub use error::ServerError;
 use models::Models;
@@ -86,6 +89,7 @@ impl Daemon {
                 models: Arc::clone(&models),
                 readiness: Arc::clone(&readiness),
                 cut_off: cut_off.clone(),
+                most_network_queue: config.most_network_queue,
             }));
         }
         if trains {
@@ -147,9 +151,4 @@ impl Daemon {
         self.background.shutdown().await;
         self.store.close().await;
     }
-}
-
-/// Runs `work` off the async runtime. A panic in it fails one request.
-async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, ServerError> {
-    Ok(tokio::task::spawn_blocking(work).await?)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::error::{ServerError, invalid};
 use super::loaded::Loaded;
-use super::{compute, telemetry};
+use super::{compute, compute_slowly, telemetry};
 use crate::bundle::BundleVersion;
 use crate::call::{Call, CallSettings, Decision, Event, Score};
 use crate::decision::Reason;
@@ -85,12 +85,20 @@ impl Session {
         }
     }
 
-    /// The next event that is ready to send.
-    pub async fn next_event(&mut self) -> Option<SessionEvent> {
-        Some(match self.call.as_mut()?.poll_event()? {
-            Event::Score(score) => SessionEvent::Score(score),
-            Event::Decision(decision) => SessionEvent::Decision(self.record(decision).await),
-        })
+    /// The next event that the input so far gives.
+    pub async fn next_event(&mut self) -> Result<Option<SessionEvent>, ServerError> {
+        while let Some(call) = &mut self.call {
+            match call.poll_event() {
+                Some(Event::Score(score)) => return Ok(Some(SessionEvent::Score(score))),
+                Some(Event::Decision(made)) => return Ok(Some(SessionEvent::Decision(self.record(made).await))),
+                None => {
+                    let Some(request) = call.poll_request() else { break };
+                    let heard = compute_slowly(|| request.run()).await?;
+                    self.with_call(|call| call.handle_heard(heard)).await?;
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// An accept that cannot be recorded is withdrawn.

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::api::verify_request::Input;
 use super::api::verify_response::Event;
+use super::compute::slow_queue;
 use super::error::{ServerError, invalid};
 use super::models::Models;
 use super::paging::Page;
@@ -38,6 +39,7 @@ pub struct Service {
     pub models: Arc<Models>,
     pub readiness: Arc<Readiness>,
     pub cut_off: CancellationToken,
+    pub most_network_queue: usize,
 }
 
 #[tonic::async_trait]
@@ -85,7 +87,7 @@ impl Service {
         let mut session = self.start(&start, outbox).await?;
         let mut has_ended = false;
         loop {
-            while let Some(event) = session.next_event().await {
+            while let Some(event) = session.next_event().await? {
                 let event = match event {
                     SessionEvent::Score(score) => Event::Score(convert::score(score, start.include_log_likelihoods)),
                     SessionEvent::Decision(record) => Event::Decision(record.into()),
@@ -125,7 +127,12 @@ impl Service {
         let (format, policy) = (convert::audio_format("start.format", start.format)?, convert::policy(start.policy)?);
 
         let settings = CallSettings { format, policy, continuous: start.continuous };
-        let mut session = Session::new(Arc::clone(&self.store), self.models.active(), id, settings);
+        let loaded = self.models.active();
+        // Calls in flight wait their turn. They are never decided without the network.
+        if loaded.bundle.engine.embedding.is_some() && slow_queue() >= self.most_network_queue {
+            return Err(ServerError::Overloaded);
+        }
+        let mut session = Session::new(Arc::clone(&self.store), loaded, id, settings);
         match speaker {
             _ if !self.readiness.is_store_up() => return Err(StoreError::Unusable.into()),
             Some(speaker) => session.claim(speaker).await?,

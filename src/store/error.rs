@@ -68,6 +68,8 @@ pub enum Refusal {
     BundleActive,
     #[error("no earlier bundle is stored")]
     NoEarlierBundle,
+    #[error("there is no such network: upload it again")]
+    NoSuchNetwork,
     #[error("there is no such job")]
     NoSuchJob,
     #[error("the job has already ended")]

@@ -30,6 +30,8 @@ pub enum JobState {
 pub struct JobRequest {
     /// Under the corpus root. With none, the job adapts the active bundle to the enrolled speakers.
     pub corpus: Option<String>,
+    /// An uploaded speaker network to add.
+    pub network: Option<String>,
     pub mixtures: Option<usize>,
     pub seed: u64,
     pub credit: String,

@@ -11,6 +11,7 @@ mod error;
 mod jobs;
 mod key;
 mod keyring;
+mod networks;
 mod pool;
 mod rotation;
 mod speakers;

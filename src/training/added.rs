@@ -13,8 +13,8 @@ pub const LEAST_ADDED_SPEECH: Duration = Duration::from_secs(5);
 const MOST_ADDED_SPEECH: Duration = Duration::from_secs(120);
 /// A tenth of a call's, since a voice that gets in here opens the account for good.
 const FALSE_ACCEPT_RATE: f64 = 0.001;
-/// Good speech could carry a moment of another voice in with it. So every 2 s is also weighed alone, and stays
-/// only if it favours the speaker by this share of what the median does.
+/// Good speech could carry a moment of another voice in with it. So every 2 s is also weighed alone. Speech stays
+/// only if some window of it would pass as a call, and none favours the speaker by less than this share of the median.
 const WINDOW_BLOCKS: usize = 4;
 const LEAST_SHARE_OF_LEAD: f32 = 0.6;
 
@@ -35,7 +35,7 @@ pub fn add_speech(
 }
 
 fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result<Vec<KeptSpeech>, EnrolmentError> {
-    let recordings: Vec<_> = added.iter().map(|speech| speech.blocks(&bundle.engine.front_end)).collect();
+    let recordings: Vec<_> = added.iter().map(|speech| speech.blocks(bundle.engine.front_end())).collect();
     let blocks = recordings.concat();
     let mut is_kept: Vec<bool> = blocks.iter().map(|block| !claim.repeats_enrolment(bundle, block)).collect();
     let fresh: Vec<SpeechBlock> =
@@ -44,18 +44,25 @@ fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result
         return Err(EnrolmentError::AlreadyHeard);
     }
 
-    let lead = |window: &[SpeechBlock]| {
+    let as_a_call = claim.judge(bundle, Policy::default());
+    let weigh = |window: &[SpeechBlock]| {
         let evidence = claim.weigh(bundle, window);
-        evidence.speaker - evidence.cohort.iter().sum::<f32>() / evidence.cohort.len() as f32
+        let look = as_a_call.assess(&evidence);
+        let lead = evidence.speaker - evidence.cohort.iter().sum::<f32>() / evidence.cohort.len() as f32;
+        (lead, look.scores.log_likelihood_ratio >= look.threshold)
     };
-    let leads: Vec<f32> = blocks.windows(WINDOW_BLOCKS).map(lead).collect();
-    let mut ranked = leads.clone();
-    ranked.sort_by(f32::total_cmp);
-    for (start, _) in
-        leads.iter().enumerate().filter(|(_, lead)| **lead < LEAST_SHARE_OF_LEAD * ranked[ranked.len() / 2])
-    {
-        is_kept[start..][..WINDOW_BLOCKS].fill(false);
+    let windows: Vec<(f32, bool)> = blocks.windows(WINDOW_BLOCKS).map(weigh).collect();
+    let mut leads: Vec<f32> = windows.iter().map(|(lead, _)| *lead).collect();
+    leads.sort_by(f32::total_cmp);
+    let mut is_vouched_for = vec![false; blocks.len()];
+    for (start, &(lead, would_be_accepted)) in windows.iter().enumerate() {
+        if lead < LEAST_SHARE_OF_LEAD * leads[leads.len() / 2] {
+            is_kept[start..][..WINDOW_BLOCKS].fill(false);
+        } else if would_be_accepted {
+            is_vouched_for[start..][..WINDOW_BLOCKS].fill(true);
+        }
     }
+    is_kept.iter_mut().zip(is_vouched_for).for_each(|(is_kept, is_vouched_for)| *is_kept &= is_vouched_for);
 
     // The verdict is on all of it: picking the best windows first would flatter an impostor.
     let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");

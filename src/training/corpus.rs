@@ -98,6 +98,12 @@ impl Corpus {
         self.speakers.push(Speaker { index, fold: index % 2, can_enrol: true, ..speaker });
     }
 
+    pub(super) fn halve_recordings(&mut self) {
+        for Speaker { recordings, .. } in &mut self.speakers {
+            *recordings = recordings.iter().flat_map(|all| all.chunks(all.len().div_ceil(2)).map(Vec::from)).collect();
+        }
+    }
+
     /// Speakers who can make genuine trials go first, so that the folds share them evenly.
     pub(super) fn number_speakers(&mut self) {
         self.speakers.sort_by_key(|speaker| !speaker.repeats());

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::voices::{Voices, find_voices};
 use crate::audio::{AudioError, AudioFormat, SAMPLE_RATE, StreamDecoder};
-use crate::bundle::Voiceprint;
+use crate::bundle::{Engine, Voiceprint};
 use crate::features::{Fault, Fingerprint, KeptSpeech, SpeechBlock, duration_of, frames_in, speech_mask};
-use crate::gmm::{GmmEngine, InvalidGmm};
+use crate::gmm::InvalidGmm;
 
 pub const LEAST_ENROLMENT_SPEECH: Duration = Duration::from_secs(15);
 /// More speech than this adds little, and is not kept.
@@ -140,16 +140,16 @@ fn speech_frames(masks: &mut [Vec<bool>]) -> impl Iterator<Item = &mut bool> {
     masks.iter_mut().flatten().filter(|is_speech| **is_speech)
 }
 
-pub fn voiceprint(engine: &GmmEngine, speech: &[KeptSpeech]) -> Result<Voiceprint, InvalidGmm> {
+pub fn voiceprint(engine: &Engine, speech: &[KeptSpeech]) -> Result<Voiceprint, InvalidGmm> {
     let is_short =
         |session: &[SpeechBlock]| session.iter().map(SpeechBlock::frames).sum::<usize>() < frames_in(SHORTEST_SESSION);
     let mut sessions: Vec<Vec<SpeechBlock>> = Vec::new();
-    for blocks in speech.iter().map(|recording| recording.blocks(&engine.front_end)) {
+    for blocks in speech.iter().map(|recording| recording.blocks(engine.front_end())) {
         match sessions.last_mut() {
             Some(last) if is_short(last) || is_short(&blocks) => last.extend(blocks),
             _ => sessions.push(blocks),
         }
     }
-    let fingerprint = Fingerprint::new(&engine.front_end, speech);
+    let fingerprint = Fingerprint::new(engine.front_end(), speech);
     Ok(Voiceprint::new(engine, &sessions)?.with_fingerprint(fingerprint))
 }

@@ -6,6 +6,7 @@ mod corpus;
 mod enrolment;
 mod held_out;
 mod line;
+mod network;
 mod recipe;
 mod scene;
 mod vocabulary;
@@ -14,7 +15,7 @@ mod world;
 
 use std::sync::Arc;
 
-pub use adaptation::adapt;
+pub use adaptation::{adapt, add_network};
 pub use added::{LEAST_ADDED_SPEECH, add_speech};
 pub use corpus::Corpus;
 use corpus::Speaker;
@@ -27,10 +28,11 @@ pub use recipe::Recipe;
 use scene::Stage;
 
 use crate::audio::FileError;
-use crate::bundle::{Bundle, Provenance, Voiceprint};
+use crate::bundle::{Bundle, Engine, Provenance, Voiceprint};
 use crate::decision::{Decider, FitError, OWN_SPEAKER_TIERS, Policy, ScoreSet, System, Trial};
+use crate::embedding::Network;
 use crate::features::FrontEnd;
-use crate::gmm::{GmmEngine, InvalidGmm};
+use crate::gmm::InvalidGmm;
 
 /// The sizes that a world model may have.
 pub const MIXTURES: std::ops::RangeInclusive<usize> = 8..=2048;
@@ -51,13 +53,25 @@ pub enum TrainingError {
     Decision(#[from] FitError),
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct TrainingSettings {
     pub recipe: Recipe,
     /// The world model's size, where it is not the recipe's.
     pub mixtures: Option<usize>,
     pub seed: u64,
     pub credit: String,
+    pub network: Option<Network>,
+}
+
+impl TrainingSettings {
+    /// The paper's set-ups are for comparison, and they and a network are slow to score, so they play fewer.
+    fn scenes_per_fold(&self) -> usize {
+        match self.recipe {
+            Recipe::Standard if self.network.is_none() => 24,
+            Recipe::Standard => 12,
+            Recipe::PaperMap | Recipe::PaperSeparate => 8,
+        }
+    }
 }
 
 /// Hears how a long job goes. It may stop the job by unwinding.
@@ -112,42 +126,59 @@ impl Run<'_> {
 pub fn train(corpus: &Corpus, settings: &TrainingSettings, progress: &dyn Progress) -> Result<Bundle, TrainingError> {
     let run = Run { settings, progress };
     corpus.check_size()?;
-    let [engine, fold_engines @ ..] = world::fit_engines(corpus, &run)?;
-
-    // Each fold's calls are scored by an engine whose compensation has not heard that fold's speakers.
-    let (mut trials, mut paper_trials) = (Vec::new(), Vec::new());
-    for (fold, engine) in fold_engines.iter().enumerate() {
-        let stage = Stage { engine, pool: pool(engine, corpus, &run)?, corpus, fold };
-        let (calls, utterances) = stage.play_all(&scene::programme(settings.recipe.scenes_per_fold()), &run)?;
-        trials.extend(calls);
-        paper_trials.extend(utterances);
-    }
-    progress.begin("fitting the decision", 1);
-    let decider = Decider::fit(&trials)?;
-    let systems = System::all();
-    let paper_systems: Result<_, _> =
-        run.each("fitting other systems", &systems, |system, _| system.clone().fit(&paper_trials));
-
+    let gmms = world::fit_engines(corpus, &run)?;
+    let engines = match &settings.network {
+        Some(network) => network::with_network(gmms, network, corpus, &run)?,
+        None => gmms.map(|gmm| Engine::new(gmm, None)),
+    };
     let provenance = Provenance {
         recipe: settings.recipe.name().into(),
         seed: settings.seed,
         speakers: corpus.speakers.len(),
         audio_hours: corpus.hours(),
         credit: settings.credit.clone(),
-        equal_error_rate: equal_error_rate(&decider, &trials),
+        equal_error_rate: 0.0,
         adaptation_speakers: 0,
+        has_network: settings.network.is_some(),
     };
-    let pool = pool(&engine, corpus, &run)?.into_iter().map(|(_, member)| Arc::new(member)).collect();
+    fit_decision(engines, |engine| pool(engine, corpus, &run), provenance, corpus, &run)
+}
+
+/// Cohort speakers, with the place of each that is in the corpus.
+type Pool = Vec<(Option<usize>, Voiceprint)>;
+
+/// Each fold's calls are scored by an engine that has not been fitted on that fold's speakers.
+fn fit_decision(
+    [engine, fold_engines @ ..]: [Engine; 3],
+    pool: impl Fn(&Engine) -> Result<Pool, InvalidGmm>,
+    provenance: Provenance,
+    corpus: &Corpus,
+    run: &Run,
+) -> Result<Bundle, TrainingError> {
+    let (mut trials, mut paper_trials) = (Vec::new(), Vec::new());
+    for (fold, engine) in fold_engines.iter().enumerate() {
+        let stage = Stage { engine, pool: pool(engine)?, corpus, fold };
+        let (calls, utterances) = stage.play_all(&scene::programme(run.settings.scenes_per_fold()), run)?;
+        trials.extend(calls);
+        paper_trials.extend(utterances);
+    }
+    run.progress.begin("fitting the decision", 1);
+    let decider = Decider::fit(&trials)?;
+    let systems = System::all();
+    let paper_systems: Result<_, _> =
+        run.each("fitting other systems", &systems, |system, _| system.clone().fit(&paper_trials));
+    let provenance = Provenance { equal_error_rate: equal_error_rate(&decider, &trials), ..provenance };
+    let pool = pool(&engine)?.into_iter().map(|(_, member)| Arc::new(member)).collect();
     Ok(Bundle { provenance, engine, pool, decider, paper_systems: paper_systems? })
 }
 
-/// The bundle's cohort speakers, each with its place in the corpus. Those with the most speech go first.
-fn pool(engine: &GmmEngine, corpus: &Corpus, run: &Run) -> Result<Vec<(Option<usize>, Voiceprint)>, InvalidGmm> {
+/// Those with the most speech go first.
+fn pool(engine: &Engine, corpus: &Corpus, run: &Run) -> Result<Pool, InvalidGmm> {
     let mut speakers: Vec<&Speaker> = corpus.speakers.iter().collect();
     speakers.sort_by_key(|speaker| std::cmp::Reverse(speaker.usual_enrolment().len()));
     speakers.truncate(MOST_POOL_SPEAKERS);
     run.each("building the cohort pool", &speakers, |speaker, _| {
-        let speech = FrontEnd::speech_in(&engine.front_end, &corpus::floats(speaker.usual_enrolment()));
+        let speech = FrontEnd::speech_in(engine.front_end(), &corpus::floats(speaker.usual_enrolment()));
         Ok((Some(speaker.index), Voiceprint::new(engine, &[speech])?))
     })
 }

@@ -31,11 +31,6 @@ impl Recipe {
         }
     }
 
-    /// The paper's set-ups are for comparison, and slower to score, so they play fewer simulated deployments.
-    pub(super) fn scenes_per_fold(self) -> usize {
-        if self == Self::Standard { 24 } else { 8 }
-    }
-
     pub(super) fn world_mixtures(self) -> usize {
         match self {
             Self::Standard | Self::PaperSeparate => 256,

@@ -7,17 +7,17 @@
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngExt};
 
-use super::Run;
 use super::corpus::{Corpus, SECOND, Speaker, floats};
 use super::line::Line;
 use super::vocabulary::Vocabulary;
-use crate::bundle::Voiceprint;
+use super::{Pool, Run};
+use crate::bundle::{Engine, Voiceprint};
 use crate::call::{Hearing, evidence};
 use crate::decision::{
     COHORT_SIZE, CohortRule, Neighbour, OWN_SPEAKER_TIERS, PaperEvidence, PaperTrial, Policy, Ranking, Shared, Trial,
 };
 use crate::features::{BLOCK_FRAMES, FrontEnd, SpeechBlock, frames_in};
-use crate::gmm::{GmmEngine, InvalidGmm};
+use crate::gmm::InvalidGmm;
 
 const REPEAT_SPEAKERS: usize = 26;
 const SPEAKERS: usize = 36;
@@ -30,18 +30,17 @@ const UTTERANCE_BLOCKS: usize = 16;
 
 /// What the scenes of one fold share.
 pub struct Stage<'a> {
-    pub engine: &'a GmmEngine,
-    /// The bundle's pool, with the place of each member that is in the corpus.
-    pub pool: Vec<(Option<usize>, Voiceprint)>,
+    pub engine: &'a Engine,
+    pub pool: Pool,
     pub corpus: &'a Corpus,
     pub fold: usize,
 }
 
-struct Customer<'a> {
-    speaker: &'a Speaker,
-    voiceprint: Voiceprint,
+pub struct Customer<'a> {
+    pub speaker: &'a Speaker,
+    pub voiceprint: Voiceprint,
     /// From another recording than the enrolment, where the speaker has one.
-    call: Vec<SpeechBlock>,
+    pub call: Vec<SpeechBlock>,
 }
 
 fn excerpt<'a>(recording: &'a [i16], length: usize, rng: &mut impl Rng) -> &'a [i16] {
@@ -65,13 +64,11 @@ impl Stage<'_> {
     }
 
     fn play(&self, shared: Shared, rng: &mut impl Rng) -> Played {
-        let shared_line = shared.line.then(|| Line::shared(rng));
-        let vocabulary = shared.vocabulary.then(|| Vocabulary::random(self.corpus, &self.engine.front_end, rng));
-        let customers = self.customers(shared_line.as_ref(), vocabulary.as_ref(), rng)?;
+        let customers = self.customers(shared, rng)?;
         // Customers come first, so that a customer's number is also its model's.
         let own = customers.iter().map(|customer| (Some(customer.speaker.index), &customer.voiceprint));
         let members: Vec<_> = own.chain(self.pool.iter().map(|(speaker, member)| (*speaker, member))).collect();
-        let models: Vec<_> = members.iter().map(|(_, member)| &member.model).collect();
+        let models: Vec<_> = members.iter().map(|&(_, member)| member).collect();
         let neighbours: Vec<Vec<Neighbour>> = (customers.iter())
             .map(|Customer { voiceprint, .. }| {
                 (0..members.len()).map(|n| voiceprint.neighbour(n, members[n].1, n < customers.len())).collect()
@@ -116,12 +113,10 @@ impl Stage<'_> {
         Ok((trials, paper_trials))
     }
 
-    fn customers<R: Rng>(
-        &self,
-        shared_line: Option<&Line>,
-        vocabulary: Option<&Vocabulary>,
-        rng: &mut R,
-    ) -> Result<Vec<Customer<'_>>, InvalidGmm> {
+    pub fn customers<R: Rng>(&self, shared: Shared, rng: &mut R) -> Result<Vec<Customer<'_>>, InvalidGmm> {
+        let shared_line = shared.line.then(|| Line::shared(rng));
+        let vocabulary = shared.vocabulary.then(|| Vocabulary::random(self.corpus, self.engine.front_end(), rng));
+        let (shared_line, vocabulary) = (shared_line.as_ref(), vocabulary.as_ref());
         let is_fit = |speaker: &&Speaker| speaker.fold == self.fold && speaker.can_enrol;
         let (repeating, single): (Vec<_>, Vec<_>) =
             self.corpus.speakers.iter().filter(is_fit).partition(|s| s.repeats());
@@ -137,7 +132,7 @@ impl Stage<'_> {
                 None if rng.random_bool(chance_of_line) => Line::random(rng).carry(samples, rng),
                 None => floats(samples),
             };
-            let settings = &self.engine.front_end;
+            let settings = self.engine.front_end();
             vocabulary.map_or_else(|| FrontEnd::speech_in(settings, &heard), |words| words.speech_in(settings, &heard))
         };
         let mut customers = Vec::new();

@@ -38,7 +38,7 @@ const REFINEMENTS: usize = 4;
 const CHANCE_BLOCKS: f32 = 8.0;
 
 /// Kept speech outlives bundles, and the gaps above belong to one model, so the search always uses the starter's.
-static ENGINE: LazyLock<GmmEngine> = LazyLock::new(|| BundleFile::starter().engine.clone());
+static ENGINE: LazyLock<GmmEngine> = LazyLock::new(|| BundleFile::starter().engine.gmm.clone());
 
 pub enum Voices {
     /// With a flag on each speech frame that may be someone else's, and a count of those that surely are.

@@ -48,7 +48,7 @@ pub fn adapt_engines(base: &GmmEngine, corpus: &Corpus, run: &Run) -> [GmmEngine
 }
 
 /// Up to `most` excerpts of a speaker, from each recording in turn.
-fn excerpts(speaker: &Speaker, length: usize, most: usize) -> Vec<&[i16]> {
+pub fn excerpts(speaker: &Speaker, length: usize, most: usize) -> Vec<&[i16]> {
     let mut pieces: Vec<(usize, &[i16])> =
         speaker.recordings.iter().flat_map(|all| all.chunks(length).enumerate()).collect();
     pieces.retain(|&(place, piece)| place == 0 || piece.len() > length / 2);

@@ -8,6 +8,7 @@ mod deciding;
 mod enrolment;
 mod evaluation;
 mod files;
+mod networks;
 mod reference;
 mod speech;
 mod store;

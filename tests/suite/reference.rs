@@ -1,4 +1,4 @@
-//! Agreement with Kaldi, numpy and scikit-learn. `tests/reference/make.py` made the expected values.
+//! Agreement with Kaldi, ONNX Runtime, numpy and scikit-learn. The scripts in `tests/reference/` made the expected values.
 
 use ndarray::{Array1, Array2};
 use serde_json::Value;
@@ -6,7 +6,8 @@ use voicegate::audio::read_samples;
 use voicegate::decision::{
     Costs, Discriminant, Evidence, Examples, Kernel, Neighbour, PaperEvidence, Ranking, ScoreSet, System,
 };
-use voicegate::features::{Cepstra, FrontEndSettings, masked_blocks};
+use voicegate::embedding::Network;
+use voicegate::features::{Cepstra, FrontEndSettings, LogMel, Window, masked_blocks};
 use voicegate::gmm::{AdaptedModel, Gmm, Residuals};
 
 use crate::support::project_path;
@@ -106,4 +107,27 @@ fn error_rates_agree_with_scikit_learn() {
         [set.minimum_cost(Costs::ISCSLP).0, set.minimum_cost(Costs::XM2VTS).0, set.actual_cost(Costs::ISCSLP, 0.5)];
     assert_close(costs, &["min_dcf", "min_dcf_equal_costs", "dcf_at_half"].map(|key| expected.number(key)), 1e-5);
     assert_close([set.equal_error_rate(), set.cllr()], &["eer", "cllr"].map(|key| expected.number(key)), 1e-5);
+}
+
+/// Read as if it were at the network's rate, which makes no difference to the arithmetic.
+fn clip() -> Vec<f32> {
+    read_samples(&project_path("tests/reference/clip.wav"), usize::MAX).unwrap()
+}
+
+#[test]
+fn the_filter_bank_agrees_with_kaldi_native_fbank() {
+    for (name, window, scale) in [("hamming", Window::Hamming, 32768.0), ("povey", Window::Povey, 1.0)] {
+        let expected: Vec<f64> = Expected::read("networks").matrix(name).into_iter().map(f64::from).collect();
+        let frames = LogMel::new(16_000, window, scale).frames(&clip());
+        assert_close(frames.slice(ndarray::s![..;4, ..]).iter().copied(), &expected, 2e-3);
+    }
+}
+
+#[test]
+fn each_familys_embedding_agrees_with_onnx_runtime() {
+    for family in ["wespeaker", "3d-speaker", "sherpa-3d-speaker", "sherpa-wespeaker-8k"] {
+        let onnx = std::fs::read(project_path(&format!("tests/reference/networks/{family}.onnx"))).unwrap();
+        let embedding = Network::try_from(bytes::Bytes::from(onnx)).unwrap().run(&clip()).unwrap();
+        assert_close(embedding, &Expected::read("networks").vector(family), 1e-3);
+    }
 }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use tonic::{Status, Streaming};
 
 use super::{Reply, Service};
-use crate::bundle::{BundleError, BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
+use crate::bundle::{BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
 use crate::server::loaded::Loaded;
 use crate::server::paging::{Page, key};
 use crate::server::{api, compute};
@@ -18,20 +18,25 @@ fn version(text: String) -> Reply<BundleVersion> {
     key("bundle_version", text).map(BundleVersion)
 }
 
+/// It stops reading once it has more than `most`, which the caller then refuses.
+pub async fn receive<T>(mut stream: Streaming<T>, chunk: fn(T) -> Bytes, most: usize) -> Reply<Bytes> {
+    let mut bytes = Vec::new();
+    while bytes.len() <= most
+        && let Some(message) = stream.message().await?
+    {
+        bytes.extend_from_slice(&chunk(message));
+    }
+    Ok(bytes.into())
+}
+
 impl Service {
     pub(super) async fn publish_bundle(
         &self,
-        mut chunks: Streaming<api::PublishBundleRequest>,
+        chunks: Streaming<api::PublishBundleRequest>,
     ) -> Reply<api::PublishBundleResponse> {
-        let mut bytes = Vec::new();
         // A cancelled upload looks like a finished one, but then the checksum fails.
-        while let Some(message) = chunks.message().await? {
-            bytes.extend_from_slice(&message.chunk);
-            if bytes.len() > LARGEST_BUNDLE_BYTES {
-                return Err(BundleError::TooLarge.into());
-            }
-        }
-        let bundle = compute(|| BundleFile::decode(bytes.into())).await??;
+        let bytes = receive(chunks, |message| message.chunk, LARGEST_BUNDLE_BYTES).await?;
+        let bundle = compute(|| BundleFile::decode(bytes)).await??;
         let version = bundle.version().clone();
         self.store.add_bundle(&bundle, false).await?;
         let loaded = Loaded::new(&self.store, bundle).await?;
@@ -90,6 +95,7 @@ impl From<BundleRecord> for api::Bundle {
             recipe: record.provenance.recipe,
             training_speakers: record.provenance.speakers as u32,
             adaptation_speakers: record.provenance.adaptation_speakers as u32,
+            has_network: record.provenance.has_network,
         }
     }
 }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::bundle::{BundleError, BundleFile};
+use crate::embedding::Network;
 use crate::evaluation::{Comparison, EvaluationError};
 use crate::store::JobRequest;
-use crate::training::{Corpus, Progress, TrainingError, TrainingSettings, adapt, train};
+use crate::training::{Corpus, Progress, TrainingError, TrainingSettings, adapt, add_network, train};
 
 /// With these beside the held-out speakers, trial calls meet cohorts as full as the deployment's.
 const BYSTANDERS: usize = 40;
@@ -25,6 +26,7 @@ pub struct Order {
     pub request: JobRequest,
     /// The corpus root, and the folder under it.
     pub corpus: Option<(PathBuf, PathBuf)>,
+    pub network: Option<Network>,
     pub active: Arc<BundleFile>,
     pub enrolled: Corpus,
 }
@@ -36,7 +38,7 @@ pub struct Candidate {
 
 impl Order {
     pub fn fill(self, progress: &dyn Progress) -> Result<Candidate, CandidateError> {
-        let Self { request: JobRequest { mixtures, seed, credit, .. }, corpus, active, mut enrolled } = self;
+        let Self { request: JobRequest { mixtures, seed, credit, .. }, corpus, network, active, mut enrolled } = self;
         let customers = enrolled.hold_out().map(|mut performers| {
             performers.extend(enrolled.bystanders(BYSTANDERS));
             ("enrolled", performers)
@@ -45,13 +47,17 @@ impl Order {
             Some((root, folder)) => {
                 let mut corpus = Corpus::read(&folder, Some(&root), seed, progress)?;
                 let held_out = ("corpus", corpus.hold_out()?);
-                let settings = TrainingSettings { mixtures, seed, credit, ..Default::default() };
+                let settings = TrainingSettings { mixtures, seed, credit, network, ..Default::default() };
                 // A gain on the corpus may be a loss on the deployment's own callers, so they have a say too.
                 (train(&corpus, &settings, progress)?, std::iter::once(held_out).chain(customers).collect())
             }
             None => {
                 let populations = vec![customers?];
-                (adapt(&active, &enrolled, seed, progress)?, populations)
+                let adapted = match &network {
+                    Some(network) => add_network(&active, network, enrolled, seed, progress),
+                    None => adapt(&active, &enrolled, seed, progress),
+                };
+                (adapted?, populations)
             }
         };
         let bundle = BundleFile::decode(BundleFile::encode(&bundle).into())?;

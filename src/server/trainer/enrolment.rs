@@ -11,7 +11,7 @@ use crate::ids::SpeakerId;
 use crate::server::api::enroll_request::Input;
 use crate::server::api::{self, EnrollMode};
 use crate::server::error::{ServerError, invalid};
-use crate::server::{compute, convert, telemetry};
+use crate::server::{compute, compute_slowly, convert, telemetry};
 use crate::store::{Change, Refusal, SpeakerSpeech, StoreError};
 use crate::training::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, voiceprint};
 
@@ -63,7 +63,7 @@ impl Service {
             None => None,
         };
         let (bundle, least_speech) = (Arc::clone(&loaded.bundle), self.config.least_enrolment_speech);
-        let (speech, voiceprint, other_voice) = compute(move || -> Result<_, EnrolmentError> {
+        let (speech, voiceprint, other_voice) = compute_slowly(move || -> Result<_, EnrolmentError> {
             let enrolment = audio.finish();
             enrolment.check(if earlier.is_some() { LEAST_ADDED_SPEECH } else { least_speech })?;
             let speech = match earlier {

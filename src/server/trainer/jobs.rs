@@ -2,19 +2,34 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use bytes::Bytes;
+use tonic::Streaming;
+
+use super::bundles::receive;
 use super::{Reply, Service};
+use crate::embedding::{LARGEST_NETWORK_BYTES, Network};
 use crate::evaluation::{Comparison, Measurement};
-use crate::server::api;
 use crate::server::error::invalid;
 use crate::server::paging::{Page, key};
+use crate::server::{api, compute_slowly};
 use crate::store::{Job, JobRequest, JobState};
 use crate::training::MIXTURES;
 
 const LONGEST_CREDIT_BYTES: usize = 4096;
 
 impl Service {
+    pub(super) async fn upload_network(
+        &self,
+        chunks: Streaming<api::UploadNetworkRequest>,
+    ) -> Reply<api::UploadNetworkResponse> {
+        let onnx = receive(chunks, |message| message.chunk, LARGEST_NETWORK_BYTES).await?;
+        let onnx: Bytes = compute_slowly(|| Network::try_from(onnx)).await??.into();
+        Ok(api::UploadNetworkResponse { network_id: self.store.add_network(&onnx).await? })
+    }
+
     pub(super) async fn create_job(&self, request: api::CreateJobRequest) -> Reply<api::CreateJobResponse> {
-        let api::JobSpec { corpus, mixtures, seed, credit, keep_inactive, force } = request.spec.unwrap_or_default();
+        let api::JobSpec { corpus, mixtures, seed, credit, keep_inactive, force, network_id } =
+            request.spec.unwrap_or_default();
         let (corpus, mixtures) = ((!corpus.is_empty()).then_some(corpus), (mixtures > 0).then_some(mixtures as usize));
         corpus.as_deref().map(|corpus| self.corpus_folder(corpus)).transpose()?;
         if mixtures.is_some_and(|mixtures| corpus.is_none() || !MIXTURES.contains(&mixtures)) {
@@ -23,7 +38,11 @@ impl Service {
         if credit.len() > LONGEST_CREDIT_BYTES {
             return Err(invalid("spec.credit")(format!("it has over {LONGEST_CREDIT_BYTES} bytes")));
         }
-        let job = self.store.create_job(&JobRequest { corpus, mixtures, seed, credit, keep_inactive, force }).await?;
+        let network = Some(key("spec.network_id", network_id)?).filter(|id| !id.is_empty());
+        let job = self
+            .store
+            .create_job(&JobRequest { corpus, network, mixtures, seed, credit, keep_inactive, force })
+            .await?;
         Ok(api::CreateJobResponse { job: Some(job.into()) })
     }
 
@@ -55,7 +74,7 @@ impl Service {
 
 impl From<Job> for api::Job {
     fn from(Job { id, created_at, request, state, progress, ended_at, ending, .. }: Job) -> Self {
-        let JobRequest { corpus, mixtures, seed, credit, keep_inactive, force } = request;
+        let JobRequest { corpus, network, mixtures, seed, credit, keep_inactive, force } = request;
         let (corpus, mixtures) = (corpus.unwrap_or_default(), mixtures.unwrap_or(0) as u32);
         let state = match state {
             JobState::Queued => api::JobState::Queued,
@@ -66,7 +85,15 @@ impl From<Job> for api::Job {
         };
         Self {
             job_id: id,
-            spec: Some(api::JobSpec { corpus, mixtures, seed, credit, keep_inactive, force }),
+            spec: Some(api::JobSpec {
+                corpus,
+                mixtures,
+                seed,
+                credit,
+                keep_inactive,
+                force,
+                network_id: network.unwrap_or_default(),
+            }),
             state: state.into(),
             stage: progress.stage,
             steps_done: progress.steps_done,

@@ -73,6 +73,7 @@ serve! {
     roll_back_bundle(api::RollBackBundleRequest) -> api::RollBackBundleResponse;
     export_bundle(api::ExportBundleRequest) -> bundles::Download;
     delete_bundle(api::DeleteBundleRequest) -> api::DeleteBundleResponse;
+    upload_network(Streaming<api::UploadNetworkRequest>) -> api::UploadNetworkResponse;
     create_job(api::CreateJobRequest) -> api::CreateJobResponse;
     get_job(api::GetJobRequest) -> api::GetJobResponse;
     list_jobs(api::ListJobsRequest) -> api::ListJobsResponse;

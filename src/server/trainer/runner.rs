@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::candidate::{Candidate, Order};
 use super::{Reply, Service};
 use crate::server::loaded::Loaded;
-use crate::server::{ServerError, telemetry};
+use crate::server::{ServerError, compute_slowly, telemetry};
 use crate::store::{Job, JobEnding, JobProgress, JobRun, JobState, StoreError};
 use crate::training::{Corpus, Progress};
 
@@ -112,7 +112,12 @@ impl Service {
         let (request, active) = (job.request.clone(), Arc::clone(&self.models.active().bundle));
         let corpus = request.corpus.as_deref().map(|corpus| self.corpus_folder(corpus)).transpose()?;
         let baseline = Some(active.version().clone());
-        let order = Order { request, corpus, active, enrolled: self.enrolled_corpus().await? };
+        let mut network = None;
+        if let Some(id) = &request.network {
+            let onnx = bytes::Bytes::from(self.store.network(id).await?);
+            network = Some(compute_slowly(|| onnx.try_into()).await??);
+        }
+        let order = Order { request, corpus, network, active, enrolled: self.enrolled_corpus().await? };
         let Candidate { bundle, comparisons } = self.in_background(order, reporter).await?;
 
         let worse = comparisons.iter().find_map(|comparison| {

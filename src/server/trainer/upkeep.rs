@@ -21,6 +21,7 @@ impl Service {
             let sweep = async {
                 telemetry::speakers_expired(self.store.expire_unused().await?);
                 self.store.prune_audit(self.config.audit_retention).await?;
+                self.store.prune_networks().await?;
                 // An erasure may have met a long read, or a crash.
                 self.store.scrub().await
             };

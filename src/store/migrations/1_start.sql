@@ -30,6 +30,13 @@ CREATE TABLE bundle_files (
     file BYTEA NOT NULL
 );
 
+-- ONNX files that wait for a job.
+CREATE TABLE networks (
+    id TEXT PRIMARY KEY,
+    added_at BIGINT NOT NULL,
+    file BYTEA NOT NULL
+);
+
 CREATE TABLE speakers (
     id TEXT PRIMARY KEY,
     -- Random, and new whenever the speech changes, so that nothing made from the old is taken for the new.

@@ -7,9 +7,11 @@ use crate::support::process::run;
 use crate::support::project_path;
 
 #[test]
-fn a_format_1_bundle_opens() {
-    let bundle = BundleFile::read(&project_path("tests/stored/format-1.bundle")).unwrap();
-    assert_eq!((bundle.provenance.speakers, bundle.pool.len()), (24, 24));
+fn format_1_bundles_open() {
+    for (name, has_network) in [("format-1", false), ("format-1-network", true)] {
+        let bundle = BundleFile::read(&project_path(&format!("tests/stored/{name}.bundle"))).unwrap();
+        assert_eq!((bundle.pool.len(), bundle.engine.embedding.is_some()), (24, has_network));
+    }
 }
 
 #[tokio::test]

@@ -3,8 +3,8 @@ use voicegate::bundle::BundleFile;
 
 use crate::support::deployment::Deployment;
 use crate::support::process::Served;
-use crate::support::sounds::write_corpus;
-use crate::support::{STARTER, eventually};
+use crate::support::sounds::{voice, write_corpus};
+use crate::support::{STARTER, TINY_NETWORK, eventually};
 
 /// With four voices, the fewest speakers that a job takes.
 const PITCHES: u32 = 13;
@@ -68,7 +68,9 @@ async fn a_job_goes_back_in_the_queue_at_shutdown_and_can_be_cancelled() {
     until_under_way(&second, &job).await;
     assert_eq!(second.object(&format!("jobs cancel {job}"))["state"], "cancelled");
     second.run(&format!("jobs cancel {job}")).assert_error("already ended");
-    second.run("jobs adapt").assert_error("a job needs 50 speakers with enough speech to enrol, and has 0");
+    second
+        .run(&format!("jobs adapt --embedder {TINY_NETWORK}"))
+        .assert_error("a job needs 50 speakers with enough speech to enrol, and has 0");
     assert_eq!(second.run("bundles list").objects().len(), 1);
 }
 
@@ -104,4 +106,12 @@ async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle()
     let adapted = BundleFile::read(&file).unwrap();
     assert_eq!((&adapted.version().0, adapted.provenance.adaptation_speakers), (&text(&job["bundle_version"]), 42));
     assert!(postcard::to_stdvec(&adapted.pool).unwrap() == postcard::to_stdvec(&STARTER.pool).unwrap());
+
+    // A small bundle keeps the second job quick.
+    served.object("bundles publish tests/stored/format-1.bundle");
+    served.object(&format!("jobs adapt --force --embedder {TINY_NETWORK}"));
+    let listed = served.run("bundles list").objects().pop().unwrap();
+    assert_eq!([&listed["active"], &listed["has_network"]], [true, true]);
+    let decision = served.connect().await.decide("june 0", &voice("carlo-2")).await;
+    assert!(decision.speech_seconds >= 2.0 && decision.log_likelihood_ratio < 0.0, "{decision:?}");
 }

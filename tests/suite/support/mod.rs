@@ -13,6 +13,8 @@ use voicegate::call::{Call, CallSettings, Claim, Decision, Event, OwnPool};
 use voicegate::decision::Policy;
 use voicegate::training::{Enrolment, voiceprint};
 
+pub const TINY_NETWORK: &str = "tests/reference/networks/wespeaker.onnx";
+
 pub static STARTER: LazyLock<Arc<BundleFile>> = LazyLock::new(|| Arc::new(BundleFile::starter()));
 pub static ALLISON: LazyLock<Arc<Voiceprint>> = LazyLock::new(|| enrolled(sounds::voice("allison-1")));
 

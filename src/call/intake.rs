@@ -1,0 +1,104 @@
+//! From a call's bytes to its blocks of speech. Audio is analysed only as blocks are asked for, so a long
+//! message costs nothing past the decision.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::tally::MOST_KEPT_BLOCKS;
+use crate::audio::{AudioError, AudioFormat, SAMPLE_RATE, StreamDecoder};
+use crate::features::{FrontEnd, FrontEndSettings, SpeechBlock};
+
+#[derive(PartialEq)]
+enum Flow {
+    Open,
+    Ended,
+    Flushed,
+}
+
+pub struct Intake {
+    decoder: StreamDecoder,
+    front_end: FrontEnd,
+    samples: Vec<f32>,
+    analysed: usize,
+    blocks: VecDeque<SpeechBlock>,
+    samples_heard: u64,
+    flow: Flow,
+    pub is_paused: bool,
+}
+
+impl Intake {
+    pub fn new(format: AudioFormat, settings: &FrontEndSettings) -> Self {
+        Self {
+            decoder: StreamDecoder::new(format),
+            front_end: FrontEnd::new(settings),
+            samples: Vec::new(),
+            analysed: 0,
+            blocks: VecDeque::new(),
+            samples_heard: 0,
+            flow: Flow::Open,
+            is_paused: false,
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) -> Result<(), AudioError> {
+        if self.is_paused {
+            self.decoder.skip(bytes);
+            return Ok(());
+        }
+        self.decoder.push(bytes, &mut self.samples)
+    }
+
+    pub fn end(&mut self) {
+        self.decoder.finish(&mut self.samples);
+        self.flow = Flow::Ended;
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.flow != Flow::Open
+    }
+
+    /// All that has come, pauses left out.
+    pub fn audio(&self) -> Duration {
+        Duration::from_secs(self.samples_heard + self.samples.len() as u64) / SAMPLE_RATE
+    }
+
+    pub fn next_block(&mut self) -> Option<SpeechBlock> {
+        while self.blocks.is_empty() && self.analyse_some() {}
+        self.blocks.pop_front()
+    }
+
+    /// For speech that must wait for a claim.
+    pub fn keep_latest(&mut self) {
+        while self.analyse_some() {
+            self.blocks.drain(..self.blocks.len().saturating_sub(MOST_KEPT_BLOCKS));
+        }
+    }
+
+    pub fn discard(&mut self) {
+        self.blocks.clear();
+        self.forget_samples();
+    }
+
+    fn forget_samples(&mut self) {
+        self.samples_heard += self.samples.len() as u64;
+        self.samples.clear();
+        self.analysed = 0;
+    }
+
+    /// Returns whether there was anything to do.
+    fn analyse_some(&mut self) -> bool {
+        let mut blocks = Vec::new();
+        if let Some(second) = self.samples[self.analysed..].chunks(SAMPLE_RATE as usize).next() {
+            self.front_end.push(second, &mut blocks);
+            self.analysed += second.len();
+        } else if self.flow == Flow::Ended {
+            self.front_end.finish(&mut blocks);
+            self.flow = Flow::Flushed;
+        } else {
+            self.forget_samples();
+            return false;
+        }
+        self.blocks.extend(blocks);
+        true
+    }
+}
