@@ -1,12 +1,14 @@
 """Measure the release binary on a prepared corpus, and print the tables of docs/accuracy.md."""
 
 import argparse
+import contextlib
 import json
 import random
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,19 @@ def voicegate(*args: object, check: bool = True) -> Any:
     if check and ran.returncode:
         sys.exit(ran.stderr)
     return json.loads(ran.stdout.splitlines()[-1]) if ran.stdout else None
+
+
+@contextlib.contextmanager
+def running_daemon() -> Iterator[tuple[list[str], int]]:
+    """The flags that reach a new daemon, and its process id."""
+    with tempfile.TemporaryDirectory() as data:
+        command = [str(VOICEGATE), "serve", "--data", data, "--listen", "127.0.0.1:0"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={"RUST_LOG": "voicegate::cli=info"}) as p:
+            try:
+                assert p.stderr
+                yield ["--server", json.loads(p.stderr.readline())["grpc"]], p.pid
+            finally:
+                p.terminate()
 
 
 def evaluate(corpus: Path, line: str, *flags: object) -> Any:
@@ -65,13 +80,13 @@ def check(corpus: Path) -> None:
     sys.exit(failed)
 
 
-def calls(corpus: Path) -> None:
+def calls(corpus: Path, *flags: object) -> None:
     """Live-call outcomes, by how many speakers are enrolled."""
     rates = ["impostors_accepted", "impostors_rejected", "genuine_accepted", "genuine_rejected"]
     header("Line", "Enrolled", *(rate.replace("_", " ").capitalize() for rate in rates), "Median speech to accept")
     for line in LINES:
         for own in (None,) if line == "mobile" else (1, 5, 20, None):
-            figures = evaluate(corpus, line, *(["--own-speakers", own] if own else []))["calls"]
+            figures = evaluate(corpus, line, *flags, *(["--own-speakers", own] if own else []))["calls"]
             median = figures["median_speech_to_accept"]
             row(line, own or "all", *(percent(figures[rate]) for rate in rates), f"{median} s" if median else "-")
 
@@ -96,31 +111,28 @@ def systems(corpus: Path) -> None:
 def daemon(corpus: Path) -> None:
     """Outcomes through a running daemon, with every landline model enrolled under its own id."""
     folder, outcomes = corpus / "eval", Counter[tuple[str, str]]()
-    with tempfile.TemporaryDirectory() as data:
-        command = [str(VOICEGATE), "serve", "--data", data, "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={"RUST_LOG": "voicegate::cli=info"}) as p:
-            try:
-                assert p.stderr
-                server = ["--server", json.loads(p.stderr.readline())["grpc"]]
-                for path in sorted((folder / "enroll").iterdir()):
-                    enrolled = voicegate("enroll", path.stem, path, *server, check=False)
-                    outcomes["enrolment", "stored" if enrolled else "refused"] += 1
-                trials = [line.split() for line in (folder / "trials").read_text().splitlines()]
-                for kind, count in (("target", 500), ("nontarget", 2000)):
-                    for model, test, _ in random.Random(0).sample([t for t in trials if t[2] == kind], count):
-                        decision = voicegate("verify", model, folder / f"landline/{test}.wav", *server, check=False)
-                        outcomes[kind, decision["outcome"]] += 1
-            finally:
-                p.terminate()
+    with running_daemon() as (server, _):
+        for path in sorted((folder / "enroll").iterdir()):
+            enrolled = voicegate("enroll", path.stem, path, *server, check=False)
+            outcomes["enrolment", "stored" if enrolled else "refused"] += 1
+        trials = [line.split() for line in (folder / "trials").read_text().splitlines()]
+        for kind, count in (("target", 500), ("nontarget", 2000)):
+            for model, test, _ in random.Random(0).sample([t for t in trials if t[2] == kind], count):
+                decision = voicegate("verify", model, folder / f"landline/{test}.wav", *server, check=False)
+                outcomes[kind, decision["outcome"]] += 1
     header("Kind", "Outcome", "Count")
     for (kind, outcome), count in sorted(outcomes.items()):
         row(kind, outcome, count)
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (check, calls, systems, daemon)}
+    measures: dict[str, Any] = {measure.__name__: measure for measure in (check, calls, systems, daemon)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures, help=" ".join(f"{k}: {v.__doc__}" for k, v in measures.items()))
     parser.add_argument("corpus", type=Path, help="the folder that holds train, eval and other-domain")
+    parser.add_argument("--bundle", type=Path, help="for calls: this bundle, not the starter")
     arguments = parser.parse_args()
-    measures[arguments.measure](arguments.corpus)
+    if arguments.bundle and arguments.measure == "calls":
+        calls(arguments.corpus, "--bundle", arguments.bundle)
+    else:
+        measures[arguments.measure](arguments.corpus)
