@@ -112,6 +112,7 @@ async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle()
     served.object(&format!("jobs adapt --force --embedder {TINY_NETWORK}"));
     let listed = served.run("bundles list").objects().pop().unwrap();
     assert_eq!([&listed["active"], &listed["has_network"]], [true, true]);
-    let decision = served.connect().await.decide("june 0", &voice("carlo-2")).await;
+    let verifier = deployment.serve(&["--role", "verifier"]);
+    let decision = verifier.connect().await.decide("june 0", &voice("carlo-2")).await;
     assert!(decision.speech_seconds >= 2.0 && decision.log_likelihood_ratio < 0.0, "{decision:?}");
 }
