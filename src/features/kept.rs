@@ -46,6 +46,10 @@ impl KeptSpeech {
         self.is_speech.iter().filter(|&&is_speech| is_speech).count()
     }
 
+    pub fn total_frames(recordings: &[Self]) -> usize {
+        recordings.iter().map(Self::frames).sum()
+    }
+
     pub fn blocks(&self, settings: &FrontEndSettings) -> Vec<SpeechBlock> {
         masked_blocks(settings, &self.samples(), &self.is_speech)
     }

@@ -9,7 +9,7 @@ use crate::bundle::BundleVersion;
 use crate::call::{Call, CallSettings, Decision, Event, Score};
 use crate::decision::Reason;
 use crate::ids::{CallId, SpeakerId};
-use crate::store::{DecisionRecord, Enrolled, Store, StoreError};
+use crate::store::{DecisionRecord, Enrolled, Store};
 
 pub enum SessionEvent {
     Score(Score),
@@ -78,7 +78,7 @@ impl Session {
     /// A call that has begun ends with a decision, even if the store has since gone down.
     pub async fn claim_late(&mut self, speaker: SpeakerId) -> Result<(), ServerError> {
         match self.claim(speaker).await {
-            Err(ServerError::Store(StoreError::Database(_) | StoreError::Silent)) => {
+            Err(ServerError::Store(error)) if error.is_outage() => {
                 self.with_call(|call| call.handle_claim(Err(Reason::StoreUnavailable))).await
             }
             claimed => claimed,

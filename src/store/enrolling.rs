@@ -86,7 +86,7 @@ impl Store {
     ) -> Result<SpeakerRecord, StoreError> {
         let (id, key) = (speaker.as_str(), Key::random());
         let sealed_speech = key.seal(Purpose::Speech { speaker: id }, speech);
-        let frames: usize = speech.recordings.iter().map(KeptSpeech::frames).sum();
+        let frames = KeptSpeech::total_frames(&speech.recordings);
 
         let mut transaction = self.database.change().await?;
         let before = self.allow(&mut transaction, speaker, change).await?;

@@ -32,6 +32,13 @@ pub enum StoreError {
     Refused(#[from] Refusal),
 }
 
+impl StoreError {
+    /// Whether the database failed, so that the same request may work later.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Database(_) | Self::Silent)
+    }
+}
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         if matches!(error, sqlx::Error::PoolTimedOut) { Self::Silent } else { Self::Database(error) }

@@ -26,7 +26,7 @@ pub fn add_speech(
     added: Vec<KeptSpeech>,
 ) -> Result<Vec<KeptSpeech>, EnrolmentError> {
     let added = matching_part(bundle, claim, &added)?;
-    let frames = |speech: &[KeptSpeech]| speech.iter().map(KeptSpeech::frames).sum::<usize>();
+    let frames = KeptSpeech::total_frames;
     while !earlier.is_empty() && frames(&earlier) + frames(&added) > frames_in(MOST_ADDED_SPEECH) {
         earlier.remove(0);
     }
@@ -42,6 +42,14 @@ fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result
         blocks.iter().zip(&is_kept).filter(|pair| *pair.1).map(|pair| pair.0.clone()).collect();
     if 2 * fresh.len() <= blocks.len() {
         return Err(EnrolmentError::AlreadyHeard);
+    }
+
+    // The verdict is on all of it: picking the best windows first would flatter an impostor.
+    let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");
+    let policy = Policy::new(rate, Policy::LEAST_SPEECH, Policy::MOST_SPEECH).expect("they are the defaults");
+    let judge = claim.judge(bundle, policy);
+    if judge.last_verdict(judge.assess(&claim.weigh(bundle, &fresh))) != Reason::Match {
+        return Err(EnrolmentError::NotTheSpeaker);
     }
 
     let as_a_call = claim.judge(bundle, Policy::default());
@@ -64,11 +72,7 @@ fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result
     }
     is_kept.iter_mut().zip(is_vouched_for).for_each(|(is_kept, is_vouched_for)| *is_kept &= is_vouched_for);
 
-    // The verdict is on all of it: picking the best windows first would flatter an impostor.
-    let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");
-    let policy = Policy::new(rate, Policy::LEAST_SPEECH, Policy::MOST_SPEECH).expect("they are the defaults");
-    let judge = claim.judge(bundle, policy);
-    if judge.last_verdict(judge.assess(&claim.weigh(bundle, &fresh))) != Reason::Match || !is_kept.contains(&true) {
+    if !is_kept.contains(&true) {
         return Err(EnrolmentError::NotTheSpeaker);
     }
     let mut rest = &is_kept[..];

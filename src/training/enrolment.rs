@@ -119,7 +119,7 @@ impl Enrolment {
 
     /// Whether the speech is fit to enrol.
     pub fn check(&self, needed: Duration) -> Result<(), EnrolmentError> {
-        let frames: usize = self.speech.iter().map(KeptSpeech::frames).sum();
+        let frames = KeptSpeech::total_frames(&self.speech);
         let faults: Vec<_> = self.speech.iter().filter_map(|speech| Some((speech.frames(), speech.fault()?))).collect();
         if faults.iter().map(|(frames, _)| frames).sum::<usize>() as f32 > MOST_FAULTY_SHARE * frames as f32 {
             return Err(match faults.into_iter().max_by_key(|(frames, _)| *frames) {

@@ -7,7 +7,7 @@ use super::line::Line;
 use super::{TrainingError, task_rng};
 
 /// Fewer would neither calibrate a threshold nor measure one.
-pub const FEWEST_JOB_SPEAKERS: usize = 50;
+const FEWEST_JOB_SPEAKERS: usize = 50;
 const ONE_IN: usize = 5;
 const MOST_HELD_OUT: usize = 60;
 const CALL: usize = 20 * SECOND;

@@ -20,7 +20,7 @@ pub use added::{LEAST_ADDED_SPEECH, add_speech};
 pub use corpus::Corpus;
 use corpus::Speaker;
 pub use enrolment::{Enrolment, EnrolmentAudio, EnrolmentError, LEAST_ENROLMENT_SPEECH, voiceprint};
-pub use held_out::{FEWEST_JOB_SPEAKERS, Performer};
+pub use held_out::Performer;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;

@@ -95,7 +95,7 @@ impl Service {
     /// A failure of the store leaves the job to be run again. Any other ends it.
     async fn see_through(&self, job: &Job, run: &JobRun, reporter: Reporter) -> Reply<()> {
         let ending = match self.make_candidate(job, reporter).await {
-            Err(error @ ServerError::Store(StoreError::Database(_) | StoreError::Silent)) => return Err(error),
+            Err(ServerError::Store(error)) if error.is_outage() => return Err(error.into()),
             Err(error) => JobEnding { problem: error.to_string(), ..Default::default() },
             Ok(ending) => ending,
         };
