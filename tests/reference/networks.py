@@ -1,9 +1,11 @@
-"""Make tiny speaker networks in each family's form, and what kaldi-native-fbank and ONNX Runtime make of clip.wav.
+"""Record what kaldi-native-fbank and ONNX Runtime make of clip.wav, with a tiny speaker network in each family's form.
 
+The tests build the same network themselves. With a path, this writes WeSpeaker's form there instead.
 Needs numpy, onnx, onnxruntime and kaldi-native-fbank. The weights are random.
 """
 
 import json
+import sys
 import wave
 from pathlib import Path
 
@@ -16,6 +18,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 HERE = Path(__file__).resolve().parent
 BANDS, CHANNELS = 80, 24
+rng = np.random.default_rng(0)
+# Each channel's centre and period, in bands.
+RIPPLES = np.hstack([rng.uniform(4, 50, (CHANNELS, 1)), rng.uniform(2.5, 9, (CHANNELS, 1))]).round(4)
 # The input's name, the metadata, and then the rate, window and scale that those should mean.
 FAMILIES = {
     "wespeaker": ("feats", {}, 16000, "hamming", 32768),
@@ -37,10 +42,9 @@ FAMILIES = {
 }
 
 
-def network(name: str, metadata: dict[str, str], bands: int = BANDS) -> onnx.ModelProto:
+def network(name: str, metadata: dict[str, str]) -> onnx.ModelProto:
     """How far some narrow ripples across the bands swing, which follows the pitch and so tells voices apart."""
-    rng, place = np.random.default_rng(0), np.arange(bands)
-    centres, periods = rng.uniform(4, 50, (CHANNELS, 1)), rng.uniform(2.5, 9, (CHANNELS, 1))
+    place, (centres, periods) = np.arange(BANDS), np.hsplit(RIPPLES, 2)
     ripples = np.exp(-(((place - centres) / 6) ** 2)) * np.cos(2 * np.pi * (place - centres) / periods)
     nodes = [
         helper.make_node("Transpose", [name], ["bands"], perm=[0, 2, 1]),
@@ -53,7 +57,7 @@ def network(name: str, metadata: dict[str, str], bands: int = BANDS) -> onnx.Mod
     graph = helper.make_graph(
         nodes,
         "tiny",
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["B", "T", bands])],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["B", "T", BANDS])],
         [helper.make_tensor_value_info("embs", TensorProto.FLOAT, ["B", CHANNELS])],
         [numpy_helper.from_array(ripples[:, :, None].astype(np.float32), "ripples")],
     )
@@ -72,20 +76,18 @@ def filter_bank(samples: NDArray[np.float64], rate: int, window: str) -> NDArray
 
 
 if __name__ == "__main__":
+    if len(sys.argv) == 2:
+        onnx.save(network("feats", {}), sys.argv[1])
+        sys.exit()
     with wave.open(str(HERE / "clip.wav")) as clip:
         samples = np.frombuffer(clip.readframes(clip.getnframes()), "<i2") / 32768
-    expected = {}
-    (HERE / "networks").mkdir(exist_ok=True)
+    expected = {"ripples": RIPPLES}
     for family, (name, metadata, rate, window, scale) in FAMILIES.items():
-        path = HERE / f"networks/{family}.onnx"
-        onnx.save(network(name, metadata), path)
+        model = network(name, metadata).SerializeToString()
         features = filter_bank(samples * scale, rate, window)
         inputs = {name: (features - features.mean(0))[None]}
-        expected[family] = onnxruntime.InferenceSession(path).run(None, inputs)[0][0]
+        expected[family] = onnxruntime.InferenceSession(model).run(None, inputs)[0][0]
         if not metadata:
             expected[window] = features[::4]
-    onnx.save(network("pixels", {}), HERE / "networks/other-input.onnx")
-    onnx.save(network("feats", {}, bands=40), HERE / "networks/other-bands.onnx")
-    onnx.save(network("audio_signal", {"framework": "nemo"}), HERE / "networks/nemo.onnx")
     lines = (f'"{key}": {json.dumps(value.astype(float).round(4).tolist())}' for key, value in expected.items())
     (HERE / "networks.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

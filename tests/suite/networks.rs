@@ -1,4 +1,4 @@
-//! The neural engine, with a tiny network from `tests/reference/networks.py`.
+//! The neural engine, with a tiny network.
 
 use std::sync::{Arc, LazyLock};
 
@@ -12,16 +12,21 @@ use voicegate::training::{Enrolment, voiceprint};
 
 use crate::support::deployment::Deployment;
 use crate::support::grpc::{Client, audio, decision_in, start};
+use crate::support::onnx::{network, tiny_network};
 use crate::support::process::{run, voicegate};
 use crate::support::sounds::{SECOND, voice, write_corpus};
-use crate::support::{STARTER, TINY_NETWORK, eventually, say, settings};
+use crate::support::{STARTER, eventually, say, settings};
 
 static NEURAL: LazyLock<Arc<BundleFile>> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let (corpus, file) = (folder.path().join("corpus"), folder.path().join("bundle"));
     write_corpus(&corpus, 6, 5);
-    run(voicegate().args(["train", "--mixtures", "8", "--embedder", TINY_NETWORK, "--out"]).args([&file, &corpus]))
-        .succeeded();
+    run(voicegate()
+        .args(["train", "--mixtures", "8", "--out"])
+        .args([&file, &corpus])
+        .arg("--embedder")
+        .arg(tiny_network().path()))
+    .succeeded();
     // Training may find so small a network worth nothing, and these tests need it to count.
     let mut bundle = (*BundleFile::read(&file).unwrap()).clone();
     bundle.engine.embedding.as_mut().unwrap().concentration += 0.01;
@@ -90,10 +95,12 @@ fn the_networks_evidence_is_added_and_evaluation_sees_the_same() {
 #[test]
 fn a_file_that_is_no_speaker_model_is_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
+    let [other_input, other_bands, nemo] =
+        [network("pixels", &[], 80), network("feats", &[], 40), network("audio_signal", &[("framework", "nemo")], 80)];
     for (file, cause) in [
-        ("tests/reference/networks/other-input.onnx", "its input is \"pixels\""),
-        ("tests/reference/networks/other-bands.onnx", ""),
-        ("tests/reference/networks/nemo.onnx", "the framework \"nemo\""),
+        (other_input.path().to_str().unwrap(), "its input is \"pixels\""),
+        (other_bands.path().to_str().unwrap(), ""),
+        (nemo.path().to_str().unwrap(), "the framework \"nemo\""),
         ("README.md", ""),
     ] {
         let ran = run(voicegate().args(["train", "none", "--embedder", file, "--out"]).arg(folder.path().join("out")));

@@ -48,7 +48,7 @@ fn assert_close(actual: impl IntoIterator<Item = impl Into<f64>>, expected: &[f6
 #[test]
 fn mfccs_and_deltas_agree_with_kaldi() {
     let (settings, expected) = (FrontEndSettings::paper(), Expected::read("kaldi").matrix("features"));
-    let samples = read_samples(&project_path("tests/reference/clip.wav"), usize::MAX).unwrap();
+    let samples = clip();
     let features = Cepstra::new(&settings, 0).raw(&masked_blocks(&settings, &samples, &[true; 100]));
     assert_close(features, &expected.iter().map(|&value| value.into()).collect::<Vec<_>>(), 2e-3);
 }
@@ -125,8 +125,16 @@ fn the_filter_bank_agrees_with_kaldi_native_fbank() {
 
 #[test]
 fn each_familys_embedding_agrees_with_onnx_runtime() {
-    for family in ["wespeaker", "3d-speaker", "sherpa-3d-speaker", "sherpa-wespeaker-8k"] {
-        let onnx = std::fs::read(project_path(&format!("tests/reference/networks/{family}.onnx"))).unwrap();
+    let sherpa_3d =
+        [("framework", "3d-speaker"), ("normalize_samples", "1"), ("feature_normalize_type", "global-mean")];
+    let sherpa_8k = [("framework", "wespeaker"), ("normalize_samples", "0"), ("sample_rate", "8000")];
+    for (family, input, metadata) in [
+        ("wespeaker", "feats", &[][..]),
+        ("3d-speaker", "feature", &[]),
+        ("sherpa-3d-speaker", "x", &sherpa_3d),
+        ("sherpa-wespeaker-8k", "feats", &sherpa_8k),
+    ] {
+        let onnx = std::fs::read(crate::support::onnx::network(input, metadata, 80)).unwrap();
         let embedding = Network::try_from(bytes::Bytes::from(onnx)).unwrap().run(&clip()).unwrap();
         assert_close(embedding, &Expected::read("networks").vector(family), 1e-3);
     }

@@ -2,9 +2,10 @@ use serde_json::Value;
 use voicegate::bundle::BundleFile;
 
 use crate::support::deployment::Deployment;
+use crate::support::onnx::tiny_network;
 use crate::support::process::Served;
 use crate::support::sounds::{voice, write_corpus};
-use crate::support::{STARTER, TINY_NETWORK, eventually};
+use crate::support::{STARTER, eventually};
 
 /// With four voices, the fewest speakers that a job takes.
 const PITCHES: u32 = 13;
@@ -56,7 +57,7 @@ async fn a_job_outlives_its_trainer_runs_once_and_keeps_a_worse_candidate_inacti
 
 #[tokio::test]
 async fn a_job_goes_back_in_the_queue_at_shutdown_and_can_be_cancelled() {
-    let deployment = Deployment::new().await;
+    let (deployment, network) = (Deployment::new().await, tiny_network());
     write_corpus(&deployment.path().join("root/calls"), PITCHES, 2);
     let first = trainer(&deployment);
     let job = text(&first.object("jobs train calls --force --no-wait")["job_id"]);
@@ -69,7 +70,7 @@ async fn a_job_goes_back_in_the_queue_at_shutdown_and_can_be_cancelled() {
     assert_eq!(second.object(&format!("jobs cancel {job}"))["state"], "cancelled");
     second.run(&format!("jobs cancel {job}")).assert_error("already ended");
     second
-        .run(&format!("jobs adapt --embedder {TINY_NETWORK}"))
+        .run(&format!("jobs adapt --embedder {}", network.path().display()))
         .assert_error("a job needs 50 speakers with enough speech to enrol, and has 0");
     assert_eq!(second.run("bundles list").objects().len(), 1);
 }
@@ -94,7 +95,7 @@ async fn a_job_reads_only_under_the_corpus_root() {
 
 #[tokio::test]
 async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle() {
-    let deployment = Deployment::new().await;
+    let (deployment, network) = (Deployment::new().await, tiny_network());
     let (folder, file) = (deployment.path().join("root/people"), deployment.path().join("adapted"));
     write_corpus(&folder, PITCHES, 2);
     let served = trainer(&deployment);
@@ -109,7 +110,7 @@ async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle()
 
     // A small bundle keeps the second job quick.
     served.object("bundles publish tests/stored/format-1.bundle");
-    served.object(&format!("jobs adapt --force --embedder {TINY_NETWORK}"));
+    served.object(&format!("jobs adapt --force --embedder {}", network.path().display()));
     let listed = served.run("bundles list").objects().pop().unwrap();
     assert_eq!([&listed["active"], &listed["has_network"]], [true, true]);
     let verifier = deployment.serve(&["--role", "verifier"]);

@@ -1,5 +1,6 @@
 pub mod deployment;
 pub mod grpc;
+pub mod onnx;
 pub mod process;
 pub mod sounds;
 
@@ -12,8 +13,6 @@ use voicegate::bundle::{BundleFile, Voiceprint};
 use voicegate::call::{Call, CallSettings, Claim, Decision, Event, OwnPool};
 use voicegate::decision::Policy;
 use voicegate::training::{Enrolment, voiceprint};
-
-pub const TINY_NETWORK: &str = "tests/reference/networks/wespeaker.onnx";
 
 pub static STARTER: LazyLock<Arc<BundleFile>> = LazyLock::new(|| Arc::new(BundleFile::starter()));
 pub static ALLISON: LazyLock<Arc<Voiceprint>> = LazyLock::new(|| enrolled(sounds::voice("allison-1")));
