@@ -1,31 +1,10 @@
 //! Arguments and printing.
 
-mod audit;
-mod bundles;
-mod calls;
 mod client;
-mod config_file;
-mod demo;
-mod enroll;
-mod erasures;
-mod eval;
-mod events;
-mod import;
-mod jobs;
-mod keys;
-mod load;
+mod commands;
+
 mod output;
-mod progress;
-mod recording;
-mod serve;
 mod settings;
-mod speakers;
-mod store;
-mod train;
-mod verify;
-mod voices;
-mod watchlist;
-mod words;
 
 use std::io::Read;
 use std::path::Path;
@@ -33,8 +12,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use client::Server;
-use output::Output;
+use client::connection::Server;
+use output::printer::Output;
 
 use crate::bundle::BundleFile;
 use crate::embedding::{LARGEST_NETWORK_BYTES, Network};

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::access::tls::TlsFiles;
 use super::compute::cores;
-use super::tls::TlsFiles;
 use crate::decision::{FalseAcceptRate, Policy};
 use crate::store::{Location, Lockout};
 use crate::training::LEAST_ENROLMENT_SPEECH;

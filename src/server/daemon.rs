@@ -12,18 +12,19 @@ use tokio_util::sync::CancellationToken;
 use tonic::server::NamedService;
 use tonic::service::Routes;
 
-use super::access::{Guard, guard};
+use super::access::guard::{Guard, guard};
+use super::access::tls::Tls;
+use super::adapters::{audiosocket, twilio};
 use super::api::trainer_server::TrainerServer;
 use super::api::verifier_server::VerifierServer;
-use super::calls::Calls;
 use super::config::{Config, Role};
 use super::error::ServerError;
-use super::listener::Listener;
-use super::models::Models;
+use super::http::listener::Listener;
+use super::models::active::Models;
 use super::readiness::Readiness;
-use super::telephony::{audiosocket, twilio};
-use super::tls::Tls;
-use super::{api, http, telemetry, trainer, verifier};
+use super::verifier::calls::Calls;
+use super::verifier::service;
+use super::{api, http, telemetry, trainer};
 use crate::store::Store;
 
 /// After calls have been cut off, how long their decisions get to be stored, and then to leave.
@@ -62,7 +63,7 @@ impl Daemon {
         let models = Arc::new(Models::load(Arc::clone(&store)).await?);
         let (verifies, trains) = (config.role != Some(Role::Trainer), config.role != Some(Role::Verifier));
         let services = [
-            verifies.then_some(VerifierServer::<verifier::Service>::NAME),
+            verifies.then_some(VerifierServer::<service::Service>::NAME),
             trains.then_some(TrainerServer::<trainer::Service>::NAME),
         ];
         let (health, health_service) = tonic_health::server::health_reporter();
@@ -82,7 +83,7 @@ impl Daemon {
 
         let mut api = with_reflection(Routes::new(health_service));
         if verifies {
-            let service = verifier::Service::new(Arc::clone(&daemon.calls), daemon.closed.clone());
+            let service = service::Service::new(Arc::clone(&daemon.calls), daemon.closed.clone());
             api = api.add_service(VerifierServer::new(service));
         }
         if trains {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::access::Denial;
+use super::access::guard::Denial;
 use super::telemetry;
 use crate::audio::AudioError;
 use crate::bundle::BundleError;

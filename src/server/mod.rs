@@ -1,26 +1,21 @@
 //! The daemon: the API over gRPC and HTTP, telephony adapters, access, limits, metrics and reloading.
 
 mod access;
+mod adapters;
 pub mod api;
-mod calls;
 mod compute;
 mod config;
-mod convert;
 mod daemon;
 mod error;
-mod follower;
 mod http;
-mod listener;
-mod loaded;
+mod messages;
 mod models;
-mod paging;
 mod readiness;
 mod telemetry;
-mod telephony;
-mod tls;
 mod trainer;
 mod verifier;
 
+pub use access::tls::TlsFiles;
 pub use compute::{blocking_threads, cores};
 use compute::{compute, compute_slowly};
 pub use config::{
@@ -28,5 +23,4 @@ pub use config::{
 };
 pub use daemon::Daemon;
 pub use error::ServerError;
-pub use listener::CONNECTION_WINDOW_BYTES;
-pub use tls::TlsFiles;
+pub use http::listener::CONNECTION_WINDOW_BYTES;

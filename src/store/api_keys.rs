@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use sqlx::any::AnyRow;
 
-use super::audit::{Action, log};
-use super::columns::{Columns, json, now};
+use super::audit::log::{Action, log};
+use super::database::columns::{Columns, json, now};
 use super::{Refusal, Store, StoreError, new_key_text};
 use crate::ids::KeyName;
 

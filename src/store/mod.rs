@@ -1,51 +1,38 @@
 //! The only link between trainers and verifiers: speakers, bundles, jobs and the audit log, in SQLite or PostgreSQL.
 
 mod api_keys;
-mod attempts;
 mod audit;
 mod bundles;
-mod columns;
+mod calls;
+mod crypto;
 mod database;
-mod decisions;
-mod enrolling;
-mod erasure;
 mod error;
-mod fingerprints;
-mod fraudsters;
-mod held_speech;
-mod jobs;
-mod key;
-mod keyring;
-mod networks;
-mod phone_calls;
-mod pool;
-mod rotation;
 mod speakers;
-mod voiceprints;
 
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use api_keys::{ApiKey, KeyRole};
-pub use attempts::{Attempt, Lockout, Settlement};
-pub use audit::{Action, AuditEvent, AuditFilter, Period};
-pub use bundles::BundleRecord;
-use database::Database;
-pub use decisions::{DecisionRecord, Mark, MarkedCount};
-pub use enrolling::{Change, Permit, SpeakerSpeech};
-pub use erasure::{Erasure, ErasureCause};
+use crypto::keyring::Keyring;
+use database::connections::Database;
 use error::file_error;
+
+pub use api_keys::{ApiKey, KeyRole};
+pub use audit::log::{Action, AuditEvent, AuditFilter, Period};
+pub use bundles::jobs::{Job, JobEnding, JobProgress, JobRequest, JobRun, JobState};
+pub use bundles::versions::BundleRecord;
+pub use calls::attempts::{Attempt, Lockout, Settlement};
+pub use calls::decisions::{DecisionRecord, Mark, MarkedCount};
+pub use calls::phone_calls::{Control, PhoneCall};
+pub use crypto::key::new_key_text;
+pub use crypto::keyring::KeySource;
 pub use error::{Refusal, StoreError};
-pub use fraudsters::{Fraudster, FraudsterVoice};
-pub use jobs::{Job, JobEnding, JobProgress, JobRequest, JobRun, JobState};
-pub use key::new_key_text;
-pub use keyring::KeySource;
-use keyring::Keyring;
-pub use phone_calls::{Control, PhoneCall};
-pub use speakers::{SpeakerRecord, SpeakerState};
-pub use voiceprints::{Enrolled, StoredVoice};
+pub use speakers::enrolling::{Change, Permit, SpeakerSpeech};
+pub use speakers::erasure::{Erasure, ErasureCause};
+pub use speakers::fraudsters::{Fraudster, FraudsterVoice};
+pub use speakers::records::{SpeakerRecord, SpeakerState};
+pub use speakers::voiceprints::{Enrolled, StoredVoice};
 
 const DATABASE_FILE: &str = "voicegate.db";
 const KEY_FILE: &str = "voicegate.key";

@@ -21,7 +21,7 @@ use tonic::service::Routes;
 use tonic::{Code, Status, Streaming};
 use tonic_types::StatusExt;
 
-use crate::server::access::Grant;
+use crate::server::access::guard::Grant;
 use crate::server::api;
 use crate::server::config::{LARGEST_MESSAGE_BYTES, Limits};
 use crate::server::error::{ServerError, invalid};
@@ -131,7 +131,7 @@ impl Method {
         }
         // Closing over unread audio would reset the connection, and lose the last responses.
         let _ = outgoing.close().await;
-        let _ = tokio::time::timeout(crate::server::listener::GREETING, incoming.count()).await;
+        let _ = tokio::time::timeout(crate::server::http::listener::GREETING, incoming.count()).await;
     }
 }
 

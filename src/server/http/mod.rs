@@ -2,6 +2,7 @@
 
 pub mod console;
 mod gateway;
+pub mod listener;
 
 use std::sync::Arc;
 
@@ -9,12 +10,13 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-pub use gateway::error_response;
 use metrics_exporter_prometheus::PrometheusHandle;
 use tonic::service::Routes;
 
 use super::config::Limits;
 use super::readiness::Readiness;
+
+pub use gateway::error_response;
 
 pub fn routes(api: Routes, limits: Limits, metrics: PrometheusHandle, readiness: Arc<Readiness>) -> Router {
     let ready = async move || match readiness.problem() {

@@ -4,9 +4,10 @@ use prost_types::Timestamp;
 
 use super::{Reply, Service};
 use crate::decision::Outcome;
+use crate::server::api;
 use crate::server::error::invalid;
-use crate::server::paging::{Page, key};
-use crate::server::{api, convert};
+use crate::server::messages::convert;
+use crate::server::messages::paging::{Page, key};
 use crate::store::{AuditEvent, AuditFilter, Mark, MarkedCount, Period};
 
 fn period(start: Option<Timestamp>, end: Option<Timestamp>) -> Reply<Period> {

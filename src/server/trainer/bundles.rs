@@ -5,8 +5,8 @@ use tonic::{Status, Streaming};
 
 use super::{Reply, Service};
 use crate::bundle::{BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
-use crate::server::loaded::Loaded;
-use crate::server::paging::{Page, key};
+use crate::server::messages::paging::{Page, key};
+use crate::server::models::loaded::Loaded;
 use crate::server::{api, compute};
 use crate::store::{BundleRecord, Refusal};
 

@@ -11,11 +11,12 @@ use crate::call::Screening;
 use crate::decision::Reason;
 use crate::features::Fingerprint;
 use crate::ids::{CallId, SpeakerId};
-use crate::server::access::Grant;
+use crate::server::access::guard::Grant;
+use crate::server::api::EnrollMode;
 use crate::server::api::enroll_request::Input;
-use crate::server::api::{self, EnrollMode};
 use crate::server::error::{ServerError, invalid};
-use crate::server::{compute_slowly, convert, telemetry};
+use crate::server::messages::convert;
+use crate::server::{api, compute_slowly, telemetry};
 use crate::store::{Change, KeyRole, Refusal, SpeakerSpeech, StoreError};
 use crate::training::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, voiceprint};
 

@@ -9,7 +9,7 @@ use super::{Reply, Service};
 use crate::embedding::{LARGEST_NETWORK_BYTES, Network};
 use crate::evaluation::{Comparison, Measurement};
 use crate::server::error::invalid;
-use crate::server::paging::{Page, key};
+use crate::server::messages::paging::{Page, key};
 use crate::server::{api, compute_slowly};
 use crate::store::{Job, JobRequest, JobState};
 use crate::training::MIXTURES;

@@ -20,7 +20,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::api;
 use super::config::Config;
 use super::error::ServerError;
-use super::models::Models;
+use super::models::active::Models;
 use crate::store::Store;
 
 type Reply<T> = Result<T, ServerError>;

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::candidate::{Candidate, Order};
 use super::{Reply, Service};
-use crate::server::loaded::Loaded;
+use crate::server::models::loaded::Loaded;
 use crate::server::{ServerError, compute_slowly, telemetry};
 use crate::store::{Job, JobEnding, JobProgress, JobRun, JobState, StoreError};
 use crate::training::{Corpus, Progress};

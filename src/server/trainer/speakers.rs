@@ -6,9 +6,10 @@ use prost_types::Timestamp;
 
 use super::{Reply, Service};
 use crate::ids::SpeakerId;
+use crate::server::api;
 use crate::server::error::invalid;
-use crate::server::paging::{LARGEST_PAGE, Page};
-use crate::server::{api, convert};
+use crate::server::messages::convert;
+use crate::server::messages::paging::{LARGEST_PAGE, Page};
 use crate::store::{Erasure, ErasureCause, Refusal, SpeakerRecord, SpeakerState};
 
 /// How far a client's clock may be ahead.

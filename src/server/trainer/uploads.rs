@@ -7,7 +7,8 @@ use tonic::Streaming;
 use super::{Reply, Service};
 use crate::audio::AudioFormat;
 use crate::server::error::{ServerError, invalid};
-use crate::server::{api, compute, convert};
+use crate::server::messages::convert;
+use crate::server::{api, compute};
 use crate::training::EnrolmentAudio;
 
 /// Each may hold half an hour of audio, or a bundle.

@@ -9,8 +9,9 @@ use super::{Reply, Service};
 use crate::ids::FraudsterId;
 use crate::server::api::add_fraudster_request::Input;
 use crate::server::error::invalid;
-use crate::server::paging::Page;
-use crate::server::{api, compute_slowly, convert};
+use crate::server::messages::convert;
+use crate::server::messages::paging::Page;
+use crate::server::{api, compute_slowly};
 use crate::store::Fraudster;
 use crate::training::{EnrolmentError, voiceprint};
 

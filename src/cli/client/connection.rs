@@ -1,0 +1,147 @@
+//! The gRPC client behind the commands.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tonic::Status;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+
+use crate::cli::read_text;
+use crate::server::CONNECTION_WINDOW_BYTES;
+use crate::server::api::trainer_client::TrainerClient;
+use crate::server::api::verifier_client::VerifierClient;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Well under gRPC's usual limit of 4 MiB.
+pub const LARGEST_MESSAGE_BYTES: usize = 1 << 20;
+const API_KEY_VARIABLE: &str = "VOICEGATE_API_KEY";
+
+type Connection = InterceptedService<Channel, Authorisation>;
+pub type Trainer = TrainerClient<Connection>;
+pub type Verifier = VerifierClient<Connection>;
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Reaching the daemon")]
+pub struct Server {
+    /// The daemon that client commands reach
+    #[arg(long = "server", global = true, env = "VOICEGATE_SERVER", default_value = "http://127.0.0.1:50051")]
+    url: String,
+    /// The file of your API key. The variable VOICEGATE_API_KEY can hold it instead
+    #[arg(long, global = true, env = "VOICEGATE_API_KEY_FILE", value_name = "FILE")]
+    api_key_file: Option<PathBuf>,
+    /// For https, trust this PEM authority and not the system's
+    #[arg(long, global = true, env = "VOICEGATE_CA_CERT", value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// For mutual TLS, your PEM certificate
+    #[arg(long, global = true, env = "VOICEGATE_CLIENT_CERT", value_name = "FILE")]
+    client_cert: Option<PathBuf>,
+    /// Its PEM private key, where that is in a file of its own
+    #[arg(long, global = true, env = "VOICEGATE_CLIENT_KEY", value_name = "FILE")]
+    client_key: Option<PathBuf>,
+    /// For a daemon of this process's own, which the user's key is not for.
+    #[arg(skip)]
+    is_keyless: bool,
+}
+
+#[derive(Clone)]
+pub struct Authorisation(Option<AsciiMetadataValue>);
+
+impl Interceptor for Authorisation {
+    fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, Status> {
+        if let Some(key) = &self.0 {
+            request.metadata_mut().insert("authorization", key.clone());
+        }
+        Ok(request)
+    }
+}
+
+/// Prints as the daemon's own words, without tonic's wrapping.
+#[derive(Debug)]
+pub struct Refused(pub Status);
+
+impl Error for Refused {}
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.0.message() {
+            "" if self.0.code() == tonic::Code::Unimplemented => {
+                formatter.write_str("the daemon does not run the role that serves this command")
+            }
+            "" => write!(formatter, "{}", self.0.code()),
+            // tonic's own, whose words say nothing.
+            _ if self.0.source().is_some() => {
+                let cause = anyhow::Chain::new(&self.0).last().expect("it holds the status");
+                write!(formatter, "the connection failed ({cause}); if the daemon has TLS, use an https:// URL")
+            }
+            message => formatter.write_str(message),
+        }
+    }
+}
+
+pub fn reply<T>(response: Result<tonic::Response<T>, Status>) -> anyhow::Result<T> {
+    Ok(response.map_err(Refused)?.into_inner())
+}
+
+pub fn in_chunks<T>(file: &bytes::Bytes, message: fn(bytes::Bytes) -> T) -> tokio_stream::Iter<std::vec::IntoIter<T>> {
+    let messages: Vec<T> = file.chunks(LARGEST_MESSAGE_BYTES).map(|chunk| message(file.slice_ref(chunk))).collect();
+    tokio_stream::iter(messages)
+}
+
+/// `page` takes a token, and returns items and the next token. Returns how many items there were.
+pub async fn for_each_page<T>(
+    mut page: impl AsyncFnMut(String) -> anyhow::Result<(Vec<T>, String)>,
+    mut each: impl FnMut(T) -> anyhow::Result<()>,
+) -> anyhow::Result<usize> {
+    let (mut token, mut count) = (String::new(), 0);
+    loop {
+        let items;
+        (items, token) = page(token).await?;
+        count += items.len();
+        items.into_iter().try_for_each(&mut each)?;
+        if token.is_empty() {
+            return Ok(count);
+        }
+    }
+}
+
+impl Server {
+    pub fn keyless(url: String) -> Self {
+        Self { url, is_keyless: true, ..Self::default() }
+    }
+
+    fn tls(&self) -> anyhow::Result<ClientTlsConfig> {
+        let read = |path: &PathBuf| read_text(path).with_context(|| path.display().to_string());
+        let tls = match &self.ca_cert {
+            Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(path)?)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        let Some(certificate) = &self.client_cert else { return Ok(tls) };
+        Ok(tls.identity(Identity::from_pem(read(certificate)?, read(self.client_key.as_ref().unwrap_or(certificate))?)))
+    }
+
+    async fn connect(&self) -> anyhow::Result<Connection> {
+        let url = if self.url.contains("://") { self.url.clone() } else { format!("http://{}", self.url) };
+        let endpoint = Endpoint::from_shared(url.clone()).with_context(|| format!("{url} is not a URL"))?;
+        let endpoint = if url.starts_with("https:") { endpoint.tls_config(self.tls()?)? } else { endpoint };
+        let key = crate::cli::secret(self.api_key_file.as_deref(), API_KEY_VARIABLE)?.filter(|_| !self.is_keyless);
+        let key = key.map(|key| format!("Bearer {key}").parse()).transpose().context("that is not an API key")?;
+        let endpoint =
+            endpoint.connect_timeout(CONNECT_TIMEOUT).initial_connection_window_size(CONNECTION_WINDOW_BYTES);
+        let channel = endpoint.connect().await.map_err(anyhow::Error::from);
+        let channel = channel.map_err(|error| anyhow!("cannot reach a daemon at {url}: {}", error.root_cause()))?;
+        Ok(InterceptedService::new(channel, Authorisation(key)))
+    }
+
+    pub async fn trainer(&self) -> anyhow::Result<Trainer> {
+        Ok(TrainerClient::new(self.connect().await?))
+    }
+
+    pub async fn verifier(&self) -> anyhow::Result<Verifier> {
+        Ok(VerifierClient::new(self.connect().await?))
+    }
+}

@@ -1,0 +1,39 @@
+//! `voicegate demo`: a real daemon, real voices and a real socket, with nothing to set up.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use super::verify::print_call;
+use crate::cli::client::connection::Server;
+use crate::cli::client::recording::{Pace, enrol};
+use crate::cli::client::voices::{VOICES, recording};
+use crate::cli::output::printer::Output;
+use crate::server::api::enroll_request::Input;
+use crate::server::{Config, Daemon, api};
+
+const SPEAKER: &str = "allison";
+const CREDIT: &str = "Voices: Allison Smith (CC BY-SA 3.0) and Carlo Flora (CC BY 3.0), from the Asterisk core sounds.";
+
+pub async fn run(output: Output) -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let daemon = Daemon::start(Config::local(folder.path().into())).await?;
+    let (server, [allison, carlo, ..]) = (Server::keyless(daemon.url()), &VOICES);
+    let narrate = |text: &str| if output.json { Ok(()) } else { output.print((), text) };
+
+    narrate(&format!("A throwaway daemon is listening at {}.\n", daemon.url()))?;
+    let start = vec![Input::Start(api::EnrollStart { speaker_id: SPEAKER.into(), ..Default::default() })];
+    output.enrolled(enrol(server.trainer().await?, start, std::iter::once(recording(allison.enrolment))).await?)?;
+
+    // Slow enough for a person to watch.
+    let pace = Pace { chunk: Duration::from_millis(20), speed: std::io::stdout().is_terminal().then_some(2) };
+    for (call_id, story, voice) in [
+        ("genuine", "Allison calls, and says other words than she enrolled with.", allison.call),
+        ("impostor", "Carlo calls, and claims to be Allison.", carlo.call),
+    ] {
+        narrate(&format!("\n{story}"))?;
+        let start = api::Start { call_id: call_id.into(), speaker_id: SPEAKER.into(), ..Default::default() };
+        print_call(&server, start, recording(voice)?, pace, output).await?;
+    }
+    daemon.stop().await;
+    narrate(&format!("\n{CREDIT}"))
+}

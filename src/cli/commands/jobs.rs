@@ -1,0 +1,185 @@
+//! `voicegate jobs`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::cli::client::connection::{Refused, Server, Trainer, for_each_page, in_chunks, reply};
+use crate::cli::output::printer::Output;
+use crate::cli::output::progress::StageBar;
+use crate::cli::output::words::{moment, percent, plain_name, timestamp};
+use crate::server::api::{self, JobState};
+
+const POLL: Duration = Duration::from_millis(500);
+/// A trainer that restarts, or a store that falters, is waited for this many times in a row.
+const MOST_FAILED_POLLS: usize = 120;
+const NOT_ACTIVATED_EXIT: u8 = 1;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Train on a corpus at the trainer, measure the result, and activate it unless it is worse
+    Train {
+        /// A folder under the trainer's --corpus-root, with a folder for each speaker
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        corpus: String,
+        /// The world model's size [default: 256]
+        #[arg(long, value_parser = crate::cli::commands::train::mixtures_parser())]
+        mixtures: Option<usize>,
+        /// Credit for the training speech, which the bundle carries
+        #[arg(long)]
+        credit: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Adapt the active bundle to the enrolled speakers, measure the result, and activate it unless it is worse
+    Adapt(Options),
+    /// List all jobs
+    List,
+    /// Print a job's progress or result
+    Show { job: String },
+    /// Follow a job to its end
+    Wait { job: String },
+    /// Stop a job
+    Cancel { job: String },
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// An ONNX speaker model, whose evidence the bundle adds to its own
+    #[arg(long, value_name = "MODEL.onnx")]
+    embedder: Option<PathBuf>,
+    /// The same seed and speech give the same bundle
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Store and measure the candidate, but do not activate it
+    #[arg(long, conflicts_with = "force")]
+    keep_inactive: bool,
+    /// Activate the candidate even if it measures worse
+    #[arg(long)]
+    force: bool,
+    /// Return once the job is queued
+    #[arg(long)]
+    no_wait: bool,
+}
+
+impl Command {
+    pub async fn run(self, server: &Server, output: Output) -> anyhow::Result<ExitCode> {
+        let mut trainer = server.trainer().await?;
+        match self {
+            Self::Train { corpus, mixtures, credit, options } => {
+                let (mixtures, credit) = (mixtures.unwrap_or(0) as u32, credit.unwrap_or_default());
+                return start(
+                    api::JobSpec { corpus, mixtures, credit, ..Default::default() },
+                    options,
+                    trainer,
+                    output,
+                )
+                .await;
+            }
+            Self::Adapt(options) => return start(api::JobSpec::default(), options, trainer, output).await,
+            Self::Wait { job } => return follow(job, trainer, output).await,
+            Self::List => {
+                let page = async |page_token| {
+                    let page = reply(trainer.list_jobs(api::ListJobsRequest { page_size: 0, page_token }).await)?;
+                    Ok((page.jobs, page.next_page_token))
+                };
+                for_each_page(page, |job| output.job(&job)).await.map(drop)
+            }
+            Self::Show { job: job_id } => {
+                output.job(&reply(trainer.get_job(api::GetJobRequest { job_id }).await)?.job.unwrap_or_default())
+            }
+            Self::Cancel { job: job_id } => {
+                output.job(&reply(trainer.cancel_job(api::CancelJobRequest { job_id }).await)?.job.unwrap_or_default())
+            }
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn start(spec: api::JobSpec, options: Options, mut trainer: Trainer, output: Output) -> anyhow::Result<ExitCode> {
+    let Options { embedder, seed, keep_inactive, force, no_wait } = options;
+    let mut network_id = String::new();
+    if let Some(path) = embedder {
+        let chunks = in_chunks(&crate::cli::read_network(&path)?.into(), |chunk| api::UploadNetworkRequest { chunk });
+        network_id = reply(trainer.upload_network(chunks).await)?.network_id;
+    }
+    let spec = Some(api::JobSpec { network_id, seed, keep_inactive, force, ..spec });
+    let job = reply(trainer.create_job(api::CreateJobRequest { spec }).await)?.job.unwrap_or_default();
+    output.job(&job)?;
+    if no_wait { Ok(ExitCode::SUCCESS) } else { follow(job.job_id, trainer, output).await }
+}
+
+async fn follow(job_id: String, mut trainer: Trainer, output: Output) -> anyhow::Result<ExitCode> {
+    let (bar, mut failures) = (StageBar::new(), 0);
+    let job = loop {
+        match trainer.get_job(api::GetJobRequest { job_id: job_id.clone() }).await {
+            Err(status) if status.code() == tonic::Code::Unavailable && failures < MOST_FAILED_POLLS => failures += 1,
+            response => {
+                let job = response.map_err(Refused)?.into_inner().job.unwrap_or_default();
+                if job.end_time.is_some() {
+                    break job;
+                }
+                bar.show(&job.stage, job.steps_done, job.steps);
+                failures = 0;
+            }
+        }
+        tokio::time::sleep(POLL).await;
+    };
+    drop(bar);
+    output.job(&job)?;
+    anyhow::ensure!(job.state() != JobState::Failed, "the job failed: {}", job.problem);
+    let is_as_asked = job.activated || (job.state() == JobState::Succeeded && job.problem.is_empty());
+    Ok(if is_as_asked { ExitCode::SUCCESS } else { NOT_ACTIVATED_EXIT.into() })
+}
+
+impl Output {
+    fn job(self, job: &api::Job) -> anyhow::Result<()> {
+        let api::Job { job_id, stage, steps_done, steps, bundle_version, activated, problem, .. } = job;
+        let (state, corpus) =
+            (plain_name(job.state()), job.spec.as_ref().map(|spec| &spec.corpus).filter(|c| !c.is_empty()));
+        let task = corpus.map_or("adapt".into(), |corpus| format!("train on {corpus}"));
+        let mut text = format!("{job_id}\t{}\t{task}\t{state}", moment(job.create_time));
+        match job.state() {
+            JobState::Running => text += &format!(": {stage}, {steps_done} of {steps}"),
+            JobState::Succeeded if *activated => text += &format!(": bundle {bundle_version} is active"),
+            JobState::Succeeded => text += &format!(": bundle {bundle_version} was not activated"),
+            _ => {}
+        }
+        text.extend((!problem.is_empty()).then(|| format!("\n  {problem}")));
+        let mut comparisons = Vec::new();
+        for api::Comparison { population, speakers, active, candidate, worse_because } in &job.comparisons {
+            text += &format!("\n  on {speakers} held-out {population} speakers:");
+            let mut object = json!({"population": population, "speakers": speakers, "worse_because": worse_because});
+            for (name, figures) in [("active", active), ("candidate", candidate)] {
+                let api::Measurement { equal_error_rate, impostors_accepted, genuine_accepted } =
+                    figures.unwrap_or_default();
+                let [eer, impostors, genuine] = [equal_error_rate, impostors_accepted, genuine_accepted].map(percent);
+                text +=
+                    &format!("\n    {name:10} EER {eer}, impostors accepted {impostors}, genuine accepted {genuine}");
+                object[name] = json!({
+                    "equal_error_rate": equal_error_rate,
+                    "impostors_accepted": impostors_accepted,
+                    "genuine_accepted": genuine_accepted,
+                });
+            }
+            comparisons.push(object);
+        }
+        let object = json!({
+            "job_id": job_id,
+            "corpus": corpus,
+            "state": state,
+            "stage": stage,
+            "steps_done": steps_done,
+            "steps": steps,
+            "create_time": timestamp(job.create_time),
+            "end_time": timestamp(job.end_time),
+            "bundle_version": bundle_version,
+            "activated": activated,
+            "problem": problem,
+            "comparisons": comparisons,
+        });
+        self.print(object, text)
+    }
+}

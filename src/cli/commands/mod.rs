@@ -1,0 +1,17 @@
+//! One module for each command.
+
+pub mod audit;
+pub mod bundles;
+pub mod calls;
+pub mod demo;
+pub mod enroll;
+pub mod eval;
+pub mod jobs;
+pub mod keys;
+pub mod load;
+pub mod serve;
+pub mod speakers;
+pub mod store;
+pub mod train;
+pub mod verify;
+pub mod watchlist;

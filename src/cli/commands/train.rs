@@ -1,0 +1,63 @@
+//! `voicegate train`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::builder::{PossibleValue, RangedU64ValueParser};
+
+use crate::bundle::BundleFile;
+use crate::cli::output::printer::{Output, StagedFile};
+use crate::cli::output::progress::StageBar;
+use crate::training::{Corpus, MIXTURES, Recipe, TrainingSettings, train};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder with a folder of recordings for each speaker
+    corpus: PathBuf,
+    /// Where to write the bundle
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// An ONNX speaker model, whose evidence the bundle adds to its own
+    #[arg(long, value_name = "MODEL.onnx")]
+    embedder: Option<PathBuf>,
+    /// The front end and models: Voicegate's own, or one of the paper's two set-ups
+    #[arg(long, value_enum, default_value_t)]
+    recipe: Recipe,
+    /// The world model's size, in place of the recipe's
+    #[arg(long, value_parser = mixtures_parser())]
+    mixtures: Option<usize>,
+    /// The same seed and corpus give the same bundle
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Credit for the training speech, which the bundle carries
+    #[arg(long, default_value = "", hide_default_value = true)]
+    credit: String,
+}
+
+pub fn mixtures_parser() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(*MIXTURES.start() as u64..=*MIXTURES.end() as u64)
+}
+
+impl clap::ValueEnum for Recipe {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()))
+    }
+}
+
+pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
+    let Args { corpus, out, embedder, recipe, mixtures, seed, credit } = args;
+    let mut file = StagedFile::create(&out)?;
+    let network = embedder.as_deref().map(crate::cli::read_network).transpose()?;
+    let settings = TrainingSettings { recipe, mixtures, seed, credit, network };
+    let progress = StageBar::new();
+    let bytes = BundleFile::encode(&train(&Corpus::read(&corpus, None, seed, &progress)?, &settings, &progress)?);
+    let bundle = BundleFile::decode(bytes.into()).context("training gave an unusable bundle")?;
+    file.write_all(bundle.bytes())?;
+    file.commit()?;
+    output.bundle(&bundle)
+}

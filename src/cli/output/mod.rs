@@ -1,0 +1,6 @@
+//! Prints results and progress, and writes result files.
+
+pub mod events;
+pub mod printer;
+pub mod progress;
+pub mod words;

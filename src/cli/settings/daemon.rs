@@ -1,0 +1,203 @@
+//! The daemon's settings. Each is a flag, a variable and a key of the config file, in that order of strength.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::{ArgAction, value_parser};
+
+use crate::cli::commands::store::Place;
+use crate::decision::{FalseAcceptRate, Policy};
+use crate::server::{
+    Config, DAY, Limits, Role, Signals, TlsFiles, TwilioAccount, USUAL_AUDIT_DAYS, USUAL_EXPIRY_DAYS,
+    USUAL_WATCHLIST_RATE,
+};
+use crate::store::Lockout;
+use crate::training::LEAST_ENROLMENT_SPEECH;
+
+const TWILIO_TOKEN_VARIABLE: &str = "VOICEGATE_TWILIO_TOKEN";
+
+#[derive(clap::Args)]
+pub struct Settings {
+    #[command(flatten)]
+    place: Place,
+    /// The address for gRPC
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051", value_parser = address)]
+    listen: SocketAddr,
+    /// The address for probes, metrics, the console, the API as JSON, and Twilio
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    http: Option<SocketAddr>,
+    /// Run one role, not both
+    #[arg(long, value_enum)]
+    role: Option<RoleName>,
+    /// The folder under which training jobs may read
+    #[arg(long, value_name = "DIR")]
+    corpus_root: Option<PathBuf>,
+
+    /// The PEM certificate chain for both addresses. It is read again when it changes
+    #[arg(long, value_name = "FILE", help_heading = "TLS")]
+    tls_cert: Option<PathBuf>,
+    /// Its PEM private key
+    #[arg(long, value_name = "FILE", help_heading = "TLS")]
+    tls_key: Option<PathBuf>,
+    /// Clients need a certificate from one of these authorities, as well as a key
+    #[arg(long, value_name = "FILE", help_heading = "TLS")]
+    tls_client_ca: Option<PathBuf>,
+    /// A proxy or a mesh provides TLS
+    #[arg(long, help_heading = "TLS", action = ArgAction::Set, default_value_t = false)]
+    behind_tls_proxy: bool,
+
+    /// The share of impostors that may be accepted. Clients can only ask for less
+    #[arg(long, value_name = "RATE", help_heading = "Policy", default_value = "0.01", value_parser = rate)]
+    false_accept_rate: FalseAcceptRate,
+    /// No accept or reject comes on less speech
+    #[arg(long, value_name = "N", help_heading = "Policy", default_value_t = Policy::LEAST_SPEECH.as_secs_f64())]
+    min_speech_seconds: f64,
+    /// The decision comes by this much speech
+    #[arg(long, value_name = "N", help_heading = "Policy", default_value_t = Policy::MOST_SPEECH.as_secs_f64())]
+    max_speech_seconds: f64,
+    /// This many attempts in a day without an accept lock a speaker
+    #[arg(long, value_name = "N", help_heading = "Policy", default_value_t = Lockout::default().attempts as u32)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1000))]
+    lockout_attempts: u32,
+    /// The first such lock's length. Each that follows within a day is twice as long
+    #[arg(long, value_name = "N", help_heading = "Policy", value_parser = seconds())]
+    #[arg(default_value_t = Lockout::default().first_lock.as_secs())]
+    lockout_seconds: u64,
+    /// For pilots: decide and log, but never lock
+    #[arg(long, help_heading = "Policy", action = ArgAction::Set, default_value_t = false)]
+    shadow: bool,
+    /// Screen calls and enrolments against the watchlist
+    #[arg(long, help_heading = "Policy", action = ArgAction::Set, default_value_t = true)]
+    watchlist: bool,
+    /// The share of other callers that the whole watchlist may stop
+    #[arg(long, value_name = "RATE", help_heading = "Policy", value_parser = rate)]
+    #[arg(default_value = USUAL_WATCHLIST_RATE.to_string())]
+    watchlist_false_alarm_rate: FalseAcceptRate,
+    /// Refuse recordings of the enrolment and of recent accepted calls
+    #[arg(long, help_heading = "Policy", action = ArgAction::Set, default_value_t = true)]
+    detect_replay: bool,
+    /// Report when someone else takes over a continuous call
+    #[arg(long, help_heading = "Policy", action = ArgAction::Set, default_value_t = true)]
+    detect_speaker_change: bool,
+    /// The speech that an enrolment needs
+    #[arg(long, value_name = "N", help_heading = "Policy", default_value_t = LEAST_ENROLMENT_SPEECH.as_secs())]
+    #[arg(value_parser = value_parser!(u64).range(5..=100))]
+    min_enroll_seconds: u64,
+
+    /// Calls at once. The default follows the number of cores
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = Limits::default().calls)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
+    max_calls: u32,
+    /// A call's length
+    #[arg(long, value_name = "N", help_heading = "Limits", value_parser = seconds())]
+    #[arg(default_value_t = Limits::default().call_length.as_secs())]
+    max_call_seconds: u64,
+    /// How long a client may send nothing, or read nothing
+    #[arg(long, value_name = "N", help_heading = "Limits", value_parser = seconds())]
+    #[arg(default_value_t = Limits::default().idle.as_secs())]
+    max_idle_seconds: u64,
+    /// How long calls get to finish at shutdown
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = 10)]
+    #[arg(value_parser = value_parser!(u64).range(..=DAY.as_secs()))]
+    drain_seconds: u64,
+    /// How long speech that a client asked to hold is kept
+    #[arg(long, value_name = "N", help_heading = "Limits", value_parser = seconds())]
+    #[arg(default_value_t = Limits::default().held_speech.as_secs())]
+    hold_seconds: u64,
+    /// Erase a voiceprint that has gone this long without an accept
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = USUAL_EXPIRY_DAYS, value_parser = days())]
+    expiry_days: u32,
+    /// Keep the audit log this long
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = USUAL_AUDIT_DAYS, value_parser = days())]
+    audit_days: u32,
+
+    /// Take Asterisk AudioSocket calls at this address
+    #[arg(long, value_name = "ADDR", help_heading = "Telephony", value_parser = address)]
+    audiosocket: Option<SocketAddr>,
+    /// Take Twilio streams at /twilio, which Twilio reaches by this wss:// URL
+    #[arg(long, value_name = "URL", help_heading = "Telephony", value_parser = stream_url)]
+    twilio_url: Option<url::Url>,
+    /// The file of the Twilio account's auth token. The variable VOICEGATE_TWILIO_TOKEN can hold it instead
+    #[arg(long, value_name = "FILE", help_heading = "Telephony")]
+    twilio_token_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RoleName {
+    Verifier,
+    Trainer,
+}
+
+/// Zero would erase everything at once.
+fn days() -> clap::builder::RangedI64ValueParser<u32> {
+    value_parser!(u32).range(1..=36500)
+}
+
+fn seconds() -> clap::builder::RangedU64ValueParser<u64> {
+    value_parser!(u64).range(1..=DAY.as_secs())
+}
+
+fn rate(text: &str) -> anyhow::Result<FalseAcceptRate> {
+    Ok(FalseAcceptRate::new(text.parse()?)?)
+}
+
+fn address(text: &str) -> std::io::Result<SocketAddr> {
+    let first = std::net::ToSocketAddrs::to_socket_addrs(text)?.min();
+    first.ok_or_else(|| std::io::ErrorKind::AddrNotAvailable.into())
+}
+
+fn stream_url(text: &str) -> anyhow::Result<url::Url> {
+    Some(text.parse::<url::Url>()?).filter(|url| url.scheme() == "wss").context("it must start with wss://")
+}
+
+impl Settings {
+    pub fn config(self) -> anyhow::Result<Config> {
+        let tls = match (self.tls_cert, self.tls_key, self.tls_client_ca) {
+            (Some(certificate), Some(key), client_authority) => Some(TlsFiles { certificate, key, client_authority }),
+            (None, None, None) => None,
+            _ => anyhow::bail!("TLS needs both --tls-cert and --tls-key"),
+        };
+        let account = |url| {
+            let token = crate::cli::secret(self.twilio_token_file.as_deref(), TWILIO_TOKEN_VARIABLE)?;
+            let needed = || format!("Twilio needs its auth token, in --twilio-token-file or {TWILIO_TOKEN_VARIABLE}");
+            anyhow::Ok(TwilioAccount { url, token: token.with_context(needed)? })
+        };
+        let [least, most] = [self.min_speech_seconds, self.max_speech_seconds]
+            .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        let first_lock = Duration::from_secs(self.lockout_seconds);
+        Ok(Config {
+            listen: self.listen,
+            http: self.http,
+            audiosocket: self.audiosocket,
+            twilio: self.twilio_url.map(account).transpose()?,
+            tls,
+            is_behind_tls_proxy: self.behind_tls_proxy,
+            role: self.role.map(|role| match role {
+                RoleName::Verifier => Role::Verifier,
+                RoleName::Trainer => Role::Trainer,
+            }),
+            policy: Policy::new(self.false_accept_rate, least, most)?,
+            lockout: (!self.shadow).then_some(Lockout { attempts: self.lockout_attempts as usize, first_lock }),
+            signals: Signals {
+                watchlist: self.watchlist.then_some(self.watchlist_false_alarm_rate),
+                replay: self.detect_replay,
+                speaker_change: self.detect_speaker_change,
+            },
+            limits: Limits {
+                calls: self.max_calls,
+                call_length: Duration::from_secs(self.max_call_seconds),
+                idle: Duration::from_secs(self.max_idle_seconds),
+                held_speech: Duration::from_secs(self.hold_seconds),
+            },
+            drain: Duration::from_secs(self.drain_seconds),
+            corpus_root: self.corpus_root,
+            least_enrolment_speech: Duration::from_secs(self.min_enroll_seconds),
+            expiry: DAY * self.expiry_days,
+            audit_retention: DAY * self.audit_days,
+            store: self.place.location()?,
+            ..Config::local(PathBuf::new())
+        })
+    }
+}

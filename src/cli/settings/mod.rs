@@ -1,0 +1,4 @@
+//! The daemon's settings, from flags, variables and the config file.
+
+pub mod config_file;
+pub mod daemon;

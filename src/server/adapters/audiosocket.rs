@@ -1,0 +1,95 @@
+//! Asterisk's AudioSocket: messages of a kind byte, a big-endian 16-bit length and a payload, over TCP.
+
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use futures_util::future::ready;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use tokio::io::AsyncRead;
+use tokio::time::timeout;
+use tokio_util::codec::LengthDelimitedCodec;
+use uuid::Uuid;
+
+use super::{carry, mono, report};
+use crate::server::api::Encoding;
+use crate::server::error::{ServerError, invalid};
+use crate::server::http::listener::GREETING;
+use crate::server::verifier::calls::{Calls, Transport};
+use crate::store::Refusal;
+
+const HEADER_BYTES: usize = 3;
+/// The kinds from 0x10 on are 16-bit little-endian mono PCM at these rates.
+const RATES: [u32; 9] = [8000, 12_000, 16_000, 24_000, 32_000, 44_100, 48_000, 96_000, 192_000];
+
+enum Message {
+    Id(Uuid),
+    Audio { rate: u32, bytes: Bytes },
+    End,
+}
+
+/// Keys, and kinds that Asterisk may add, are passed over.
+fn parse(mut frame: Bytes) -> Result<Option<Message>, ServerError> {
+    let kind = frame[0];
+    frame.advance(HEADER_BYTES);
+    Ok(match kind {
+        0x00 | 0xff => Some(Message::End),
+        0x01 => Some(Message::Id(Uuid::from_slice(&frame).map_err(invalid("uuid"))?)),
+        _ => RATES.get(usize::from(kind.wrapping_sub(0x10))).map(|&rate| Message::Audio { rate, bytes: frame }),
+    })
+}
+
+/// A socket that breaks is a caller who has hung up.
+fn messages(socket: impl AsyncRead) -> impl Stream<Item = Result<Message, ServerError>> {
+    let mut layout = LengthDelimitedCodec::builder();
+    let frames = layout.length_field_offset(1).length_field_type::<u16>().length_adjustment(HEADER_BYTES as isize);
+    let frames = frames.num_skip(0).new_read(socket).scan((), |(), frame| ready(frame.ok()));
+    let messages = frames.filter_map(|frame| ready(parse(frame.freeze()).transpose()));
+    messages.take_while(|message| ready(!matches!(message, Ok(Message::End))))
+}
+
+pub async fn serve(calls: Arc<Calls>, socket: tokio::net::TcpStream) {
+    report(answer(&calls, socket).await);
+}
+
+async fn answer(calls: &Arc<Calls>, socket: impl AsyncRead + Unpin + Send) -> Result<(), ServerError> {
+    let mut messages = messages(socket).peekable();
+    let id = match timeout(GREETING, messages.try_next()).await.map_err(|_| ServerError::Idle(GREETING))?? {
+        Some(Message::Id(id)) => id.to_string().parse().expect("a UUID makes a call id"),
+        Some(_) => return Err(invalid("uuid")("the first message must be the UUID")),
+        // A load balancer's check.
+        None => return Ok(()),
+    };
+    let call = calls.store.connect_call(&id).await?.ok_or(Refusal::NoSuchCall)?;
+    let first_rate = match calls.patience().wait(std::pin::Pin::new(&mut messages).peek()).await {
+        Ok(Some(&Ok(Message::Audio { rate, .. }))) => rate,
+        Ok(_) => RATES[0],
+        Err(error) => return Err(error),
+    };
+    let audio = messages.map(|message| match message? {
+        Message::Audio { rate, bytes } if rate == first_rate => Ok(bytes),
+        _ => Err(invalid("audio")("the rate or the UUID changed during the call")),
+    });
+    carry(calls, Transport::AudioSocket, (call, mono(Encoding::Pcm16, first_rate)), audio).await
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn no_bytes_give_more_audio_than_they_hold(
+            pieces in prop::collection::vec((prop_oneof![0x10..0x1au8, any::<u8>()], 0..40u8, prop::collection::vec(any::<u8>(), 0..40)), 0..8),
+        ) {
+            let bytes: Vec<u8> = pieces.iter().flat_map(|(kind, length, rest)| [&[*kind, 0, *length], &rest[..]].concat()).collect();
+            let read: Vec<_> = messages(&bytes[..]).collect().now_or_never().unwrap();
+            let audio = read.iter().map(|message| if let Ok(Message::Audio { bytes, .. }) = message { bytes.len() + HEADER_BYTES } else { 0 });
+            prop_assert!(audio.sum::<usize>() <= bytes.len());
+        }
+    }
+}

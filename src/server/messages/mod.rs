@@ -1,0 +1,4 @@
+//! Reads and builds the API's messages, for both services.
+
+pub mod convert;
+pub mod paging;

@@ -1,0 +1,100 @@
+//! Keeps the active bundle in memory, in step with the store.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::sync::Mutex;
+
+use super::loaded::Loaded;
+use crate::bundle::{BundleFile, BundleVersion};
+use crate::server::error::ServerError;
+use crate::server::{compute, telemetry};
+use crate::store::{Store, StoreError};
+
+const POLL: Duration = Duration::from_millis(250);
+/// How far back start-up looks for a bundle that loads.
+const FALLBACKS: u32 = 5;
+
+pub struct Models {
+    store: Arc<Store>,
+    active: ArcSwap<Loaded>,
+    /// Keeps a poll that read the store before an activation from switching back after it.
+    switching: Mutex<()>,
+}
+
+impl Models {
+    /// A new store gets the starter bundle.
+    pub async fn load(store: Arc<Store>) -> Result<Self, ServerError> {
+        if store.activations(1).await?.is_empty() {
+            let starter = compute(BundleFile::starter).await?;
+            store.add_bundle(&starter, false).await?;
+            store.activate_first_bundle(starter.version()).await?;
+        }
+        let mut failure = StoreError::Damaged("list of bundles").into();
+        for (_, version) in store.activations(FALLBACKS).await? {
+            match Loaded::from_store(&store, &version).await {
+                Ok(loaded) => {
+                    telemetry::bundle_loaded(&version, None);
+                    return Ok(Self { store, active: ArcSwap::from_pointee(loaded), switching: Mutex::default() });
+                }
+                // Only a bad file is passed over. An older bundle must not stand in because the store faltered.
+                Err(error @ ServerError::Bundle(_)) => {
+                    telemetry::bundle_refused(&version, &error);
+                    failure = error;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(failure)
+    }
+
+    pub fn active(&self) -> Arc<Loaded> {
+        self.active.load_full()
+    }
+
+    /// Uses `loaded` from the moment that `activation` has made it the store's active bundle.
+    pub async fn switch(
+        &self,
+        loaded: Loaded,
+        activation: impl Future<Output = Result<(), StoreError>>,
+    ) -> Result<(), ServerError> {
+        let _switching = self.switching.lock().await;
+        activation.await?;
+        self.switch_to(loaded);
+        Ok(())
+    }
+
+    fn switch_to(&self, loaded: Loaded) {
+        let version = loaded.bundle.version().clone();
+        telemetry::bundle_loaded(&version, Some(self.active.swap(Arc::new(loaded)).bundle.version()));
+    }
+
+    /// Reloads whenever another process activates a bundle. It never returns.
+    pub async fn follow_store(&self) {
+        let mut refused = None;
+        loop {
+            tokio::time::sleep(POLL).await;
+            if let Err(error) = self.catch_up(&mut refused).await {
+                tracing::warn!(%error, "cannot check for a new bundle");
+            }
+        }
+    }
+
+    async fn catch_up(&self, refused: &mut Option<(i64, BundleVersion)>) -> Result<(), ServerError> {
+        let _switching = self.switching.lock().await;
+        let Some(latest) = self.store.activations(1).await?.pop() else { return Ok(()) };
+        if refused.as_ref() != Some(&latest) && latest.1 != *self.active().bundle.version() {
+            match Loaded::from_store(&self.store, &latest.1).await {
+                Ok(loaded) => self.switch_to(loaded),
+                Err(error @ ServerError::Bundle(_)) => {
+                    telemetry::bundle_refused(&latest.1, &error);
+                    *refused = Some(latest);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        // This also drops a deleted speaker's voiceprint from memory while no calls come.
+        self.active().pool().await.map(drop)
+    }
+}

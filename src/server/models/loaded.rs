@@ -1,0 +1,175 @@
+//! One bundle in memory, with the voiceprints that its calls need.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Mutex;
+
+use crate::bundle::{BundleFile, BundleVersion, Voiceprint};
+use crate::call::{Claim, OwnPool, Watchlist};
+use crate::decision::{FalseAcceptRate, Reason};
+use crate::features::{Fingerprint, KeptSpeech};
+use crate::ids::SpeakerId;
+use crate::server::compute::cores;
+use crate::server::error::ServerError;
+use crate::server::{compute, compute_slowly, telemetry};
+use crate::store::{Enrolled, Fraudster, FraudsterVoice, SpeakerState, Store, StoreError, StoredVoice};
+use crate::training::voiceprint;
+
+/// A call holds on to the one that it started with.
+pub struct Loaded {
+    pub bundle: Arc<BundleFile>,
+    store: Arc<Store>,
+    pool: Mutex<CachedPool>,
+}
+
+/// The deployment's own voices that calls are compared with. Version 0 is that of a new store.
+#[derive(Clone, Default)]
+pub struct Pool {
+    own: Arc<OwnPool>,
+    pub watchlist: Arc<Watchlist>,
+}
+
+#[derive(Default)]
+struct CachedPool {
+    snapshot: Pool,
+    by_enrolment: HashMap<String, Arc<Voiceprint>>,
+}
+
+/// A claim that can be scored, or why it cannot.
+pub type Claimed = Result<(Claim, Enrolled), Reason>;
+
+impl Loaded {
+    pub async fn from_store(store: &Arc<Store>, version: &BundleVersion) -> Result<Self, ServerError> {
+        let bytes = store.bundle_bytes(version).await?;
+        Self::new(store, compute(|| BundleFile::decode(bytes.into())).await??).await
+    }
+
+    /// Builds the pool's voiceprints where the store lacks them, so that other processes then load it quickly.
+    pub async fn new(store: &Arc<Store>, bundle: BundleFile) -> Result<Self, ServerError> {
+        let loaded = Self { bundle: Arc::new(bundle), store: Arc::clone(store), pool: Mutex::default() };
+        loaded.pool().await?;
+        Ok(loaded)
+    }
+
+    /// Also returns the version of the pool that the cohort came from.
+    pub async fn claim(
+        &self,
+        speaker: &SpeakerId,
+        watchlist_rate: Option<FalseAcceptRate>,
+    ) -> Result<(Claimed, u64), ServerError> {
+        let Pool { own, watchlist } = self.pool().await?;
+        let version = own.version;
+        let Some(StoredVoice { enrolled, state: SpeakerState::Enrolled, voiceprint: Some(voiceprint), recent_calls }) =
+            self.voice(speaker).await?
+        else {
+            let state = self.store.speaker(speaker).await?.map(|record| record.state);
+            // Between the two reads, a lock may have ended.
+            return Ok((Err(SpeakerState::bar(state).unwrap_or(Reason::Locked)), version));
+        };
+        let mut claim = Claim::new(&self.bundle, &own, speaker, Arc::new(voiceprint));
+        (claim.recent_calls, claim.watchlist) = (recent_calls, watchlist_rate.map(|rate| (watchlist, rate)));
+        Ok((Ok((claim, enrolled)), version))
+    }
+
+    /// With its voiceprint, which is rebuilt from the kept speech if this bundle has none yet.
+    async fn voice(&self, speaker: &SpeakerId) -> Result<Option<StoredVoice>, ServerError> {
+        let stored = match self.store.voice(speaker, self.bundle.version()).await? {
+            Some(stored @ StoredVoice { voiceprint: None, .. }) => stored,
+            ready => return Ok(ready),
+        };
+        let Some((enrolled, speech)) = self.store.kept_speech(speaker).await? else { return Ok(None) };
+        let rebuilt = self.rebuild(speech.recordings).await?;
+        if let Err(error) = self.store.add_voiceprint(&enrolled, self.bundle.version(), &rebuilt).await {
+            tracing::warn!(%error, "cannot keep a rebuilt voiceprint");
+        }
+        Ok(Some(StoredVoice { enrolled, voiceprint: Some(rebuilt), ..stored }))
+    }
+
+    async fn rebuild(&self, speech: Vec<KeptSpeech>) -> Result<Voiceprint, ServerError> {
+        let bundle = Arc::clone(&self.bundle);
+        let rebuilt = compute_slowly(move || voiceprint(&bundle.engine, &speech)).await?;
+        telemetry::voiceprint_rebuilt();
+        Ok(rebuilt.map_err(|_| StoreError::Damaged("enrolment"))?)
+    }
+
+    /// With its enrolment. It is for work on many speakers, which one damaged row must not stop.
+    pub async fn sound_voiceprint(&self, speaker: SpeakerId) -> Result<Option<(String, Voiceprint)>, ServerError> {
+        let voice = passing_over_damage(self.voice(&speaker).await)?;
+        Ok(voice.and_then(|voice| Some((voice.enrolled.enrolment, voice.voiceprint?))))
+    }
+
+    async fn fraudster_voiceprint(&self, fraudster: &Fraudster) -> Result<Option<Voiceprint>, ServerError> {
+        let speech = match self.store.fraudster_voice(fraudster, self.bundle.version()).await? {
+            None => return Ok(None),
+            Some(FraudsterVoice::Built(voiceprint)) => return Ok(Some(*voiceprint)),
+            Some(FraudsterVoice::Speech(speech)) => speech,
+        };
+        let rebuilt = self.rebuild(speech).await?;
+        if let Err(error) = self.store.keep_fraudster_voiceprint(fraudster, (self.bundle.version(), &rebuilt)).await {
+            tracing::warn!(%error, "cannot keep a rebuilt voiceprint");
+        }
+        Ok(Some(rebuilt))
+    }
+
+    /// The pool as the store has it now, so that an enrolment or a deletion holds from the next call.
+    pub async fn pool(&self) -> Result<Pool, ServerError> {
+        let version = self.store.pool_version().await?;
+        let mut cached = self.pool.lock().await;
+        if cached.snapshot.own.version < version {
+            *cached = Box::pin(self.read_pool(version, &cached.by_enrolment)).await?;
+        }
+        Ok(cached.snapshot.clone())
+    }
+
+    async fn read_pool(
+        &self,
+        version: u64,
+        known: &HashMap<String, Arc<Voiceprint>>,
+    ) -> Result<CachedPool, ServerError> {
+        let shared = |voiceprint: Voiceprint| Arc::new(voiceprint.with_fingerprint(Fingerprint::default()));
+        let member = |(speaker, enrolment): (SpeakerId, String)| async move {
+            Ok::<_, ServerError>(match known.get(&enrolment) {
+                Some(voiceprint) => Some((speaker, enrolment, Arc::clone(voiceprint))),
+                None => (self.sound_voiceprint(speaker.clone()).await?)
+                    .map(|(enrolment, voiceprint)| (speaker, enrolment, shared(voiceprint))),
+            })
+        };
+        let entry = |fraudster: Fraudster| async move {
+            let voiceprint = match known.get(&fraudster.enrolment) {
+                Some(voiceprint) => Some(Arc::clone(voiceprint)),
+                None => passing_over_damage(self.fraudster_voiceprint(&fraudster).await)?.map(shared),
+            };
+            Ok::<_, ServerError>(voiceprint.map(|voiceprint| (fraudster.id, fraudster.enrolment, voiceprint)))
+        };
+        let members =
+            stream::iter(self.store.pool_members().await?).map(member).buffered(cores()).try_collect().await?;
+        let entries = stream::iter(self.store.fraudsters().await?).map(entry).buffered(cores()).try_collect().await?;
+        let mut by_enrolment = HashMap::new();
+        let own = Arc::new(OwnPool { version, members: indexed(members, &mut by_enrolment) });
+        let watchlist = Arc::new(Watchlist::new(indexed(entries, &mut by_enrolment), Arc::clone(&own)));
+        Ok(CachedPool { snapshot: Pool { own, watchlist }, by_enrolment })
+    }
+}
+
+fn indexed<Id>(
+    found: Vec<Option<(Id, String, Arc<Voiceprint>)>>,
+    by_enrolment: &mut HashMap<String, Arc<Voiceprint>>,
+) -> Vec<(Id, Arc<Voiceprint>)> {
+    let index = |(id, enrolment, voiceprint)| {
+        by_enrolment.insert(enrolment, Arc::clone(&voiceprint));
+        (id, voiceprint)
+    };
+    found.into_iter().flatten().map(index).collect()
+}
+
+fn passing_over_damage<T>(found: Result<Option<T>, ServerError>) -> Result<Option<T>, ServerError> {
+    match found {
+        Err(error @ ServerError::Store(StoreError::Damaged(_))) => {
+            tracing::error!(%error, "passed over a voice");
+            Ok(None)
+        }
+        found => found,
+    }
+}

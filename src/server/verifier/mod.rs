@@ -1,0 +1,9 @@
+//! The `Verifier` service, and the life of a call from admission to its stored decision.
+
+pub mod calls;
+pub mod held_speech;
+pub mod notifier;
+pub mod recorder;
+pub mod service;
+pub mod session;
+pub mod timeouts;

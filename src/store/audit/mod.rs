@@ -1,0 +1,3 @@
+//! The log of every decision and change. It holds no audio.
+
+pub mod log;

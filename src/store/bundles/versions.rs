@@ -1,0 +1,138 @@
+//! Stored bundles, and which one is active.
+
+use std::time::SystemTime;
+
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row};
+
+use crate::bundle::{BundleFile, BundleVersion, Provenance};
+use crate::store::audit::log::{Action, log};
+use crate::store::database::columns::{Columns, json, now};
+use crate::store::{Refusal, Store, StoreError};
+
+#[derive(Debug, Clone)]
+pub struct BundleRecord {
+    pub version: BundleVersion,
+    pub is_active: bool,
+    pub is_worse: bool,
+    pub added_at: SystemTime,
+    pub bytes: u64,
+    pub provenance: Provenance,
+}
+
+impl Store {
+    /// Stores a bundle without making it active. Adding it again mends a damaged copy, and never clears `is_worse`.
+    pub async fn add_bundle(&self, bundle: &BundleFile, is_worse: bool) -> Result<(), StoreError> {
+        let (mut transaction, version) = (self.database.change().await?, &bundle.version().0);
+        sqlx::query(
+            "INSERT INTO bundles VALUES ($1, NULL, $2, $3, $4, $5)
+             ON CONFLICT (version) DO UPDATE SET is_worse = bundles.is_worse | $3",
+        )
+        .bind(version)
+        .bind(now())
+        .bind(i64::from(is_worse))
+        .bind(bundle.bytes().len() as i64)
+        .bind(json(&bundle.provenance))
+        .execute(&mut *transaction)
+        .await?;
+        let file = "INSERT INTO bundle_files VALUES ($1, $2)
+                    ON CONFLICT (version) DO UPDATE SET file = $2 WHERE bundle_files.file <> $2";
+        let file = sqlx::query(file).bind(version).bind(&bundle.bytes()[..]);
+        if file.execute(&mut *transaction).await?.rows_affected() > 0 {
+            log(&mut transaction, Action::AddBundle, None, version).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// Makes a stored bundle the active one, where none has been.
+    pub async fn activate_first_bundle(&self, version: &BundleVersion) -> Result<(), StoreError> {
+        let mut transaction = self.database.change().await?;
+        if active(&mut transaction).await?.is_none() {
+            activate(&mut transaction, version, false).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn activate_bundle(&self, version: &BundleVersion, force: bool) -> Result<(), StoreError> {
+        let mut transaction = self.database.change().await?;
+        activate(&mut transaction, version, force).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Retires the bundle `from`, so that the one before it is active again.
+    pub async fn roll_back(&self, from: &BundleVersion) -> Result<(), StoreError> {
+        let mut transaction = self.database.change().await?;
+        active(&mut transaction).await?.filter(|active| active == from).ok_or(Refusal::ChangedMeanwhile)?;
+        let retire = sqlx::query("UPDATE bundles SET activation = NULL WHERE version = $1").bind(&from.0);
+        retire.execute(&mut *transaction).await?;
+        let to = active(&mut transaction).await?.ok_or(Refusal::NoEarlierBundle)?;
+        log(&mut transaction, Action::RollBack, None, &format!("{from} to {to}")).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn delete_bundle(&self, version: &BundleVersion) -> Result<(), StoreError> {
+        let mut transaction = self.database.change().await?;
+        if active(&mut transaction).await?.as_ref() == Some(version) {
+            return Err(Refusal::BundleActive.into());
+        }
+        let delete = sqlx::query("DELETE FROM bundles WHERE version = $1 RETURNING version").bind(&version.0);
+        delete.fetch_optional(&mut *transaction).await?.ok_or(Refusal::NoSuchBundle)?;
+        log(&mut transaction, Action::DeleteBundle, None, &version.0).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// The last `most` bundles to have been active, each with its activation's number. The active one is first.
+    pub async fn activations(&self, most: u32) -> Result<Vec<(i64, BundleVersion)>, StoreError> {
+        let rows = self.database.all(sqlx::query(ACTIVATIONS).bind(i64::from(most))).await?;
+        rows.iter().map(|row| Ok((row.try_get("activation")?, BundleVersion(row.try_get("version")?)))).collect()
+    }
+
+    /// Up to `most` bundles that were added after the bundle `after`, oldest first.
+    pub async fn bundles(&self, after: &str, most: u32) -> Result<Vec<BundleRecord>, StoreError> {
+        let query = sqlx::query(
+            "SELECT *, (SELECT MAX(activation) FROM bundles) AS latest FROM bundles
+             WHERE (added_at, version) > (COALESCE((SELECT added_at FROM bundles WHERE version = $1), 0), $1)
+             ORDER BY added_at, version LIMIT $2",
+        );
+        let record = |row: &AnyRow| {
+            let activation: Option<i64> = row.try_get("activation")?;
+            Ok(BundleRecord {
+                version: BundleVersion(row.try_get("version")?),
+                is_active: activation.is_some() && activation == row.try_get("latest")?,
+                is_worse: row.try_get::<i64, _>("is_worse")? != 0,
+                added_at: row.time("added_at")?,
+                bytes: row.try_get::<i64, _>("bytes")? as u64,
+                provenance: row.json("provenance")?,
+            })
+        };
+        self.database.all(query.bind(after).bind(i64::from(most))).await?.iter().map(record).collect()
+    }
+
+    pub async fn bundle_bytes(&self, version: &BundleVersion) -> Result<Vec<u8>, StoreError> {
+        let query = sqlx::query_scalar("SELECT file FROM bundle_files WHERE version = $1").bind(&version.0);
+        Ok(query.fetch_optional(&mut *self.database.reader().await?).await?.ok_or(Refusal::NoSuchBundle)?)
+    }
+}
+
+const ACTIVATIONS: &str =
+    "SELECT version, activation FROM bundles WHERE activation IS NOT NULL ORDER BY activation DESC LIMIT $1";
+
+pub(in crate::store) async fn active(connection: &mut AnyConnection) -> Result<Option<BundleVersion>, StoreError> {
+    Ok(sqlx::query_scalar(ACTIVATIONS).bind(1i64).fetch_optional(connection).await?.map(BundleVersion))
+}
+
+pub(in crate::store) async fn activate(
+    connection: &mut AnyConnection,
+    version: &BundleVersion,
+    force: bool,
+) -> Result<(), StoreError> {
+    let update = sqlx::query_scalar::<_, i64>(
+        "UPDATE bundles SET activation = (SELECT COALESCE(MAX(activation), 0) + 1 FROM bundles)
+         WHERE version = $1 RETURNING is_worse",
+    );
+    let is_worse = update.bind(&version.0).fetch_optional(&mut *connection).await?.ok_or(Refusal::NoSuchBundle)? != 0;
+    if is_worse && !force {
+        return Err(Refusal::WorseBundle.into());
+    }
+    log(connection, Action::ActivateBundle, None, &format!("{version}{}", if is_worse { ", forced" } else { "" })).await
+}

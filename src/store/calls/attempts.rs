@@ -1,0 +1,169 @@
+//! Counts a speaker's attempts, since rolling scores would let an impostor practise.
+//!
+//! An attempt counts from the moment that it is reserved, so neither parallel calls nor a dropped one escape.
+
+use std::time::Duration;
+
+use sqlx::{AnyConnection, Row};
+
+use crate::ids::{CallId, SpeakerId};
+use crate::store::audit::log::{Action, entry, stamp};
+use crate::store::database::columns::{ago, now, time};
+use crate::store::database::connections::{Transaction, promptly};
+use crate::store::{Store, StoreError};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const LONGEST_LOCK: Duration = Duration::from_secs(30 * 24 * 3600);
+const REMEMBERED: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Lockout {
+    /// This many in a day without an accept lock the speaker.
+    pub attempts: usize,
+    /// Another failure within a day of a lock's end locks them for twice as long.
+    pub first_lock: Duration,
+}
+
+impl Default for Lockout {
+    fn default() -> Self {
+        Self { attempts: 5, first_lock: Duration::from_secs(3600) }
+    }
+}
+
+impl Lockout {
+    /// When the last lock ends that attempts at these times, in order, have earned.
+    fn end_after(self, times: &[i64]) -> Option<i64> {
+        let [day, first, longest] = [DAY, self.first_lock, LONGEST_LOCK].map(|span| span.as_micros() as i64);
+        let mut lock: Option<(i64, i64)> = None;
+        for (place, &at) in times.iter().enumerate() {
+            let in_a_day = place + 1 - times.partition_point(|&earlier| earlier <= at - day);
+            lock = match lock {
+                Some((end, length)) if at < end + day => Some((2 * length).min(longest)),
+                _ => (in_a_day >= self.attempts).then_some(first),
+            }
+            .map(|length| (at + length, length));
+        }
+        lock.map(|(end, _)| end)
+    }
+}
+
+#[derive(Clone)]
+pub struct Attempt {
+    id: String,
+    speaker: SpeakerId,
+    lockout: Lockout,
+    /// The speaker has had as many excused attempts as a day allows, so this one shows no score unless it counts.
+    pub is_quiet: bool,
+    /// Unless it ends in an accept, or is excused.
+    pub would_lock: bool,
+}
+
+/// How an attempt ended, if not in an accept.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Settlement {
+    Failed,
+    /// It does not count, but the caller saw scores.
+    Excused,
+    /// As if it had never been made.
+    Void,
+}
+
+impl Store {
+    /// Returns `None` where the speaker is locked out, or gone.
+    pub async fn reserve_attempt(&self, speaker: &SpeakerId, lockout: Lockout) -> Result<Option<Attempt>, StoreError> {
+        promptly(async {
+            let (mut transaction, is_open) = self.hold_attempts(speaker).await?;
+            if !is_open {
+                return Ok(None);
+            }
+            let (id, name) = (stamp().0, speaker.as_str());
+            let insert = sqlx::query("INSERT INTO attempts VALUES ($1, $2, $3, 0)").bind(name).bind(&id).bind(now());
+            insert.execute(&mut *transaction).await?;
+            let (would_lock, excused) = update_lock(&mut transaction, speaker, lockout).await?;
+            transaction.commit().await?;
+            let is_quiet = excused >= lockout.attempts;
+            Ok(Some(Attempt { id, speaker: speaker.clone(), lockout, is_quiet, would_lock }))
+        })
+        .await
+    }
+
+    /// Returns whether it has locked the speaker out.
+    pub async fn settle_attempt(&self, attempt: &Attempt, how: Settlement, call: &CallId) -> Result<bool, StoreError> {
+        let Attempt { id, speaker, lockout, .. } = attempt;
+        let change = match how {
+            Settlement::Failed if attempt.would_lock => return self.log_lockout(speaker, call).await,
+            Settlement::Failed => return Ok(false),
+            Settlement::Excused => "UPDATE attempts SET is_excused = 1 WHERE speaker = $1 AND id = $2",
+            Settlement::Void => "DELETE FROM attempts WHERE speaker = $1 AND id = $2",
+        };
+        promptly(async {
+            let (mut transaction, _) = self.hold_attempts(speaker).await?;
+            sqlx::query(change).bind(speaker.as_str()).bind(id).execute(&mut *transaction).await?;
+            update_lock(&mut transaction, speaker, *lockout).await?;
+            transaction.commit().await?;
+            Ok(false)
+        })
+        .await
+    }
+
+    pub async fn prune_attempts(&self) -> Result<(), StoreError> {
+        let old = sqlx::query("DELETE FROM attempts WHERE made_at < $1").bind(ago(REMEMBERED));
+        self.database.execute(old).await.map(drop)
+    }
+
+    /// Takes the speaker's row, so that verifiers take turns. Also returns whether an attempt may be made.
+    async fn hold_attempts(&self, speaker: &SpeakerId) -> Result<(Transaction, bool), StoreError> {
+        let mut transaction = self.database.begin().await?;
+        let hold = sqlx::query("UPDATE speakers SET locked_until = locked_until WHERE id = $1 RETURNING locked_until");
+        let row = hold.bind(speaker.as_str()).fetch_optional(&mut *transaction).await?;
+        let locked_until = row.map(|row| row.try_get::<Option<i64>, _>(0)).transpose()?;
+        Ok((transaction, locked_until.is_some_and(|until| until < Some(now()))))
+    }
+
+    async fn log_lockout(&self, speaker: &SpeakerId, call: &CallId) -> Result<bool, StoreError> {
+        let lock = sqlx::query("SELECT locked_until FROM speakers WHERE id = $1 AND locked_until IS NOT NULL");
+        let Some(row) = self.database.optional(lock.bind(speaker.as_str())).await? else { return Ok(false) };
+        let detail = format!("until {}", prost_types::Timestamp::from(time(row.try_get(0)?)));
+        self.database.execute(entry(Action::LockOut, (Some(speaker), Some(call)), &detail)).await.map(|_| true)
+    }
+}
+
+/// Returns whether the speaker is now locked out, and how many attempts were excused in the last day.
+async fn update_lock(
+    connection: &mut AnyConnection,
+    speaker: &SpeakerId,
+    lockout: Lockout,
+) -> Result<(bool, usize), StoreError> {
+    let all = sqlx::query_as("SELECT made_at, is_excused FROM attempts WHERE speaker = $1 ORDER BY made_at");
+    let all: Vec<(i64, i64)> = all.bind(speaker.as_str()).fetch_all(&mut *connection).await?;
+    let counted: Vec<i64> = all.iter().filter(|(_, is_excused)| *is_excused == 0).map(|(at, _)| *at).collect();
+    let until = lockout.end_after(&counted).filter(|&until| until > now());
+    let update = sqlx::query("UPDATE speakers SET locked_until = $2 WHERE id = $1").bind(speaker.as_str());
+    update.bind(until).execute(connection).await?;
+    Ok((until.is_some(), all.iter().filter(|&&(at, is_excused)| is_excused != 0 && at > ago(DAY)).count()))
+}
+
+pub(in crate::store) async fn clear(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<(), StoreError> {
+    for change in ["UPDATE speakers SET locked_until = NULL WHERE id = $1", "DELETE FROM attempts WHERE speaker = $1"] {
+        sqlx::query(change).bind(speaker.as_str()).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn five_in_a_day_lock_and_each_lock_soon_after_another_is_twice_as_long() {
+        const HOUR: i64 = 3_600_000_000;
+        let end = |hours: &[i64]| {
+            Lockout::default().end_after(&hours.iter().map(|hour| hour * HOUR).collect::<Vec<_>>()).map(|at| at / HOUR)
+        };
+        assert_eq!(end(&[0, 0, 0, 0]), None);
+        assert_eq!(end(&[0, 6, 12, 18, 24]), None);
+        assert_eq!(end(&[0, 6, 12, 18, 23]), Some(24));
+        assert_eq!(end(&[0, 0, 0, 0, 0, 1, 3, 26]), Some(34));
+        assert_eq!(end(&[0, 0, 0, 0, 0, 25]), None);
+    }
+}

@@ -1,0 +1,184 @@
+//! Decisions in the audit log, and what operators later find out about them.
+
+use std::time::{Duration, SystemTime};
+
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Connection, Row};
+
+use super::attempts;
+use crate::bundle::BundleVersion;
+use crate::call::Decision;
+use crate::decision::{Reason, Scores};
+use crate::features::Fingerprint;
+use crate::ids::{CallId, FraudsterId, SpeakerId};
+use crate::store::audit::log::{Action, Period, bind_event, entry, stamp};
+use crate::store::database::columns::{Columns, now};
+use crate::store::database::connections::promptly;
+use crate::store::speakers::fingerprints::Fingerprints;
+use crate::store::{Enrolled, Refusal, SpeakerState, Store, StoreError};
+
+/// Who the caller proved to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Genuine,
+    Fraud,
+}
+
+#[derive(Debug, Clone)]
+pub struct DecisionRecord {
+    pub id: String,
+    pub call: CallId,
+    pub speaker: Option<SpeakerId>,
+    pub decided_at: SystemTime,
+    pub decision: Decision,
+    pub bundle: BundleVersion,
+    pub pool_version: u64,
+    pub mark: Option<Mark>,
+    /// Whom a watchlist hit was on.
+    pub fraudster: Option<FraudsterId>,
+}
+
+impl DecisionRecord {
+    pub fn new(
+        (call, speaker): (CallId, Option<SpeakerId>),
+        decision: Decision,
+        (bundle, pool_version): (BundleVersion, u64),
+    ) -> Self {
+        let (id, decided_at) = stamp();
+        Self { id, call, speaker, decided_at, decision, bundle, pool_version, mark: None, fraudster: None }
+    }
+}
+
+pub struct MarkedCount {
+    pub bundle: BundleVersion,
+    pub mark: Mark,
+    pub reason: Reason,
+    pub decisions: u64,
+}
+
+impl Store {
+    /// An accept is withdrawn where the `claimed` speaker was locked, erased or replaced during the call, or another
+    /// call was accepted on the same audio. Otherwise it clears their attempts, and the call's `fingerprint` is kept.
+    pub async fn record_decision(
+        &self,
+        record: &mut DecisionRecord,
+        claimed: Option<&Enrolled>,
+        fingerprint: Option<&Fingerprint>,
+    ) -> Result<(), StoreError> {
+        promptly(async {
+            let mut connection = self.database.writer().await?;
+            let Some(claimed) = claimed.filter(|_| record.decision.reason == Reason::Match) else {
+                return insert(&mut connection, record).await;
+            };
+            let mut transaction = connection.begin().await?;
+            record.decision.reason = self.confirm_accept(&mut transaction, claimed, fingerprint).await?;
+            insert(&mut transaction, record).await?;
+            Ok(transaction.commit().await?)
+        })
+        .await
+    }
+
+    async fn confirm_accept(
+        &self,
+        connection: &mut AnyConnection,
+        Enrolled { speaker, enrolled_at, .. }: &Enrolled,
+        fingerprint: Option<&Fingerprint>,
+    ) -> Result<Reason, StoreError> {
+        let used =
+            "UPDATE speakers SET used_at = $1 WHERE id = $2 AND enrolled_at = $3 AND locked_at IS NULL RETURNING *";
+        let used = sqlx::query(used).bind(now()).bind(speaker.as_str()).bind(enrolled_at);
+        let Some(row) = used.fetch_optional(&mut *connection).await? else {
+            let state = self.speaker_in(connection, speaker).await?.map(|record| record.state);
+            return Ok(SpeakerState::bar(state).unwrap_or(Reason::NotEnrolled));
+        };
+        if let Some(fingerprint) = fingerprint {
+            let owner = (speaker, &self.speaker_key(&row)?);
+            let earlier = Fingerprints::read(connection, owner).await?;
+            if earlier.calls.contains_most_of(fingerprint) {
+                return Ok(Reason::Replay);
+            }
+            earlier.with_call(fingerprint).write(connection, owner).await?;
+        }
+        attempts::clear(connection, speaker).await.map(|()| Reason::Match)
+    }
+
+    /// `None` takes a mark off.
+    pub async fn mark_decision(&self, id: &str, mark: Option<Mark>) -> Result<DecisionRecord, StoreError> {
+        let (mut transaction, mark) = (self.database.change().await?, mark.map(<&str>::from));
+        let update = sqlx::query("UPDATE audit SET mark = $1 WHERE id = $2 AND reason IS NOT NULL RETURNING *");
+        let row = update.bind(mark).bind(id).fetch_optional(&mut *transaction).await?;
+        let record = decision_record(&row.ok_or(Refusal::NoSuchDecision)?)?;
+        let detail = format!("{id}: {}", mark.unwrap_or("unmarked"));
+        entry(Action::Mark, (record.speaker.as_ref(), Some(&record.call)), &detail).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(record)
+    }
+
+    /// In order of bundle.
+    pub async fn count_marked(&self, period: Period) -> Result<Vec<MarkedCount>, StoreError> {
+        let [since, until] = period.ids();
+        let query = sqlx::query(
+            "SELECT bundle, mark, reason, COUNT(*) AS decisions FROM audit
+             WHERE mark IS NOT NULL AND id > $1 AND id < $2 GROUP BY bundle, mark, reason ORDER BY bundle",
+        );
+        let rows = query.bind(since).bind(until).fetch_all(&mut *self.database.reader().await?).await?;
+        let count = |row: &AnyRow| {
+            Ok(MarkedCount {
+                bundle: BundleVersion(row.try_get("bundle")?),
+                mark: row.parsed("mark")?,
+                reason: row.parsed("reason")?,
+                decisions: row.try_get::<i64, _>("decisions")? as u64,
+            })
+        };
+        rows.iter().map(count).collect()
+    }
+}
+
+async fn insert(connection: &mut AnyConnection, record: &DecisionRecord) -> Result<(), StoreError> {
+    let Decision { reason, scores, threshold, speech, audio } = record.decision;
+    let query = sqlx::query(
+        "INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, NULL)",
+    );
+    let about = (record.speaker.as_ref(), Some(&record.call));
+    let fraudster = record.fraudster.as_ref().map_or("", FraudsterId::as_str);
+    bind_event(query, (&record.id, record.decided_at), Action::Decision, about, fraudster)
+        .bind(reason.name())
+        .bind(f64::from(scores.wgc))
+        .bind(f64::from(scores.wac))
+        .bind(f64::from(scores.log_likelihood_ratio))
+        .bind(f64::from(threshold))
+        .bind(speech.as_micros() as i64)
+        .bind(audio.as_micros() as i64)
+        .bind(&record.bundle.0)
+        .bind(record.pool_version as i64)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+pub(in crate::store) fn decision_record(row: &AnyRow) -> Result<DecisionRecord, StoreError> {
+    let score = |column| row.try_get::<f64, _>(column).map(|score| score as f32);
+    let count = |column| row.try_get::<i64, _>(column).map(|count| count as u64);
+    Ok(DecisionRecord {
+        id: row.try_get("id")?,
+        call: row.parsed("call_id")?,
+        speaker: row.optional("speaker")?,
+        decided_at: row.time("made_at")?,
+        decision: Decision {
+            reason: row.parsed("reason")?,
+            scores: Scores {
+                wgc: score("wgc")?,
+                wac: score("wac")?,
+                log_likelihood_ratio: score("log_likelihood_ratio")?,
+            },
+            threshold: score("threshold")?,
+            speech: Duration::from_micros(count("speech_micros")?),
+            audio: Duration::from_micros(count("audio_micros")?),
+        },
+        bundle: BundleVersion(row.try_get("bundle")?),
+        pool_version: count("pool_version")?,
+        mark: row.optional("mark")?,
+        fraudster: row.parsed("detail").ok(),
+    })
+}

@@ -1,0 +1,6 @@
+//! What is stored about calls: attempts, decisions, registrations and held speech.
+
+pub mod attempts;
+pub mod decisions;
+pub mod held_speech;
+pub mod phone_calls;

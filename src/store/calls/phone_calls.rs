@@ -1,0 +1,120 @@
+//! Calls that come through a telephony adapter. Their other end cannot speak our API, so someone else steers them,
+//! through any verifier.
+
+use std::time::Duration;
+
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use crate::ids::{CallId, SpeakerId};
+use crate::store::audit::log::{Action, entry, stamp};
+use crate::store::database::columns::{Columns, ago, now};
+use crate::store::database::connections::promptly;
+use crate::store::{Refusal, Store, StoreError};
+
+/// How long a registration waits for its audio.
+const REGISTRATION_LASTS: Duration = Duration::from_secs(600);
+
+#[derive(Clone, PartialEq)]
+pub struct PhoneCall {
+    pub id: CallId,
+    /// Tells this use of the id from a later one.
+    registration: String,
+    /// The server's to encode.
+    pub options: Vec<u8>,
+    pub speaker: Option<SpeakerId>,
+    pub is_paused: bool,
+}
+
+pub enum Control {
+    Claim(SpeakerId),
+    Pause,
+    Resume,
+}
+
+fn phone_call(row: AnyRow) -> Result<PhoneCall, StoreError> {
+    Ok(PhoneCall {
+        id: row.parsed("id")?,
+        registration: row.try_get("registration")?,
+        options: row.try_get("options")?,
+        speaker: row.optional("speaker")?,
+        is_paused: row.try_get::<i64, _>("is_paused")? != 0,
+    })
+}
+
+impl Store {
+    /// It takes the place of any earlier use of the id.
+    pub async fn register_call(
+        &self,
+        id: &CallId,
+        speaker: Option<&SpeakerId>,
+        options: Vec<u8>,
+    ) -> Result<(), StoreError> {
+        let register = sqlx::query(
+            "INSERT INTO phone_calls VALUES ($1, $2, $3, $4, $5, 0, 0) ON CONFLICT (id) DO UPDATE
+             SET registration = $2, registered_at = $3, options = $4, speaker = $5, is_paused = 0, is_connected = 0",
+        );
+        let register = register.bind(id.as_str()).bind(stamp().0).bind(now()).bind(options);
+        promptly(async {
+            let mut transaction = self.database.begin().await?;
+            register.bind(speaker.map(SpeakerId::as_str)).execute(&mut *transaction).await?;
+            entry(Action::Register, (speaker, Some(id)), "").execute(&mut *transaction).await?;
+            Ok(transaction.commit().await?)
+        })
+        .await
+    }
+
+    /// Uses up the id's registration, if it has one.
+    pub async fn connect_call(&self, id: &CallId) -> Result<Option<PhoneCall>, StoreError> {
+        let connect = sqlx::query(
+            "UPDATE phone_calls SET is_connected = 1 WHERE id = $1 AND is_connected = 0 AND registered_at > $2 RETURNING *",
+        );
+        let connect = connect.bind(id.as_str()).bind(ago(REGISTRATION_LASTS));
+        promptly(async {
+            connect.fetch_all(&mut *self.database.writer().await?).await?.pop().map(phone_call).transpose()
+        })
+        .await
+    }
+
+    /// The call as it stands now.
+    pub async fn phone_call(&self, call: &PhoneCall) -> Result<Option<PhoneCall>, StoreError> {
+        let query = sqlx::query("SELECT * FROM phone_calls WHERE id = $1 AND registration = $2");
+        self.database.optional(query.bind(call.id.as_str()).bind(&call.registration)).await?.map(phone_call).transpose()
+    }
+
+    /// The audit log gets it too, which is how the call's verifier hears of it.
+    pub async fn control_call(&self, id: &CallId, control: Control) -> Result<(), StoreError> {
+        let (action, speaker, is_paused) = match &control {
+            Control::Claim(speaker) => (Action::Claim, Some(speaker), None),
+            Control::Pause => (Action::Pause, None, Some(1i64)),
+            Control::Resume => (Action::Resume, None, Some(0)),
+        };
+        promptly(async {
+            let mut transaction = self.database.begin().await?;
+            let update = sqlx::query(
+                "UPDATE phone_calls SET is_paused = COALESCE($2, is_paused), speaker = COALESCE(speaker, $3)
+                 WHERE id = $1 AND (is_connected = 1 OR registered_at > $4) RETURNING *",
+            );
+            let update = update.bind(id.as_str()).bind(is_paused).bind(speaker.map(SpeakerId::as_str));
+            let row = update.bind(ago(REGISTRATION_LASTS)).fetch_optional(&mut *transaction).await?;
+            let call = phone_call(row.ok_or(Refusal::NoSuchCall)?)?;
+            if speaker.is_some() && speaker != call.speaker.as_ref() {
+                return Err(Refusal::OtherClaim.into());
+            }
+            entry(action, (call.speaker.as_ref(), Some(id)), "").execute(&mut *transaction).await?;
+            Ok(transaction.commit().await?)
+        })
+        .await
+    }
+
+    pub async fn end_call(&self, call: &PhoneCall) -> Result<(), StoreError> {
+        let delete = sqlx::query("DELETE FROM phone_calls WHERE id = $1 AND registration = $2");
+        self.database.execute(delete.bind(call.id.as_str()).bind(&call.registration)).await.map(drop)
+    }
+
+    /// Forgets calls that never came, or whose verifier died.
+    pub async fn prune_calls(&self, longest_call: Duration) -> Result<(), StoreError> {
+        let old = sqlx::query("DELETE FROM phone_calls WHERE registered_at < $1");
+        self.database.execute(old.bind(ago(REGISTRATION_LASTS + longest_call))).await.map(drop)
+    }
+}

@@ -1,0 +1,195 @@
+//! Connections, and all that differs between SQLite and PostgreSQL.
+
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::any::{AnyArguments, AnyConnectOptions, AnyPoolOptions, AnyRow};
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::pool::PoolConnection;
+use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
+use tokio::time::{Instant, timeout};
+
+use crate::store::StoreError;
+use crate::store::error::file_error;
+
+pub type Query<'a> = sqlx::query::Query<'a, Any, AnyArguments>;
+pub type Transaction = sqlx::Transaction<'static, Any>;
+
+static MIGRATOR: Migrator = sqlx::migrate!("src/store/migrations");
+
+/// How long anything that a call waits on may take.
+const PATIENCE: Duration = Duration::from_secs(5);
+const READERS: u32 = 4;
+const POSTGRES_WRITERS: u32 = 6;
+const SCRUB_TRIES: usize = 8;
+
+const SQLITE_SET_UP: &str = "PRAGMA busy_timeout = 5000; PRAGMA secure_delete = on; PRAGMA synchronous = full";
+/// A checkpoint holds up writers while it waits for readers, so it must not wait long.
+const SCRUBBER_SET_UP: &str = "PRAGMA busy_timeout = 200";
+/// A frozen process must not keep the write lock, nor others wait on it once they have given up.
+const POSTGRES_SET_UP: &str = "SET idle_in_transaction_session_timeout = '20s'; SET lock_timeout = '5s'";
+
+pub struct Database {
+    readers: AnyPool,
+    writers: AnyPool,
+    /// For SQLite alone.
+    scrubber: Option<AnyPool>,
+}
+
+fn pool(connections: u32, set_up: &'static str) -> AnyPoolOptions {
+    AnyPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(PATIENCE)
+        .after_connect(move |connection, _| Box::pin(async move { connection.execute(set_up).await.map(drop) }))
+}
+
+/// Not through a pool, which would report any failure to connect as a timeout.
+async fn connect(url: &str) -> Result<(AnyConnectOptions, AnyConnection), StoreError> {
+    sqlx::any::install_default_drivers();
+    let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
+    let connection = promptly(async { Ok(options.connect().await?) }).await?;
+    Ok((options, connection))
+}
+
+async fn migrate(url: &str, set_up: &'static str) -> Result<AnyConnectOptions, StoreError> {
+    let (options, mut connection) = connect(url).await?;
+    connection.execute(set_up).await?;
+    MIGRATOR.run_direct(None, &mut connection, false).await.map_err(|error| match error {
+        MigrateError::VersionMissing(found) => {
+            StoreError::NewerSchema { found, known: MIGRATOR.iter().map(|known| known.version).max().unwrap_or(0) }
+        }
+        error => StoreError::Migration(error),
+    })?;
+    connection.close().await?;
+    Ok(options)
+}
+
+pub async fn promptly<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    timeout(PATIENCE, work).await.unwrap_or(Err(StoreError::Silent))
+}
+
+/// A pause between the batches of a long task. SQLite has no queue for its lock, so other processes need gaps.
+pub async fn give_way() {
+    tokio::time::sleep(Duration::from_millis(20)).await;
+}
+
+impl Database {
+    pub async fn sqlite(file: &Path) -> Result<Self, StoreError> {
+        let file = std::path::absolute(file).map_err(file_error(file))?;
+        let url = format!("sqlite://{}?mode=rwc", url::Url::from_file_path(file).expect("it is absolute").path());
+        let options = migrate(&url, "PRAGMA journal_mode = wal").await?;
+        let open = |size, set_up| pool(size, set_up).test_before_acquire(false).connect_lazy_with(options.clone());
+        // One writer, so that this process's writes queue here and not in SQLite's busy loop.
+        let (readers, writers) = (open(READERS, SQLITE_SET_UP), open(1, SQLITE_SET_UP));
+        Ok(Self { readers, writers, scrubber: Some(open(1, SCRUBBER_SET_UP)) })
+    }
+
+    pub async fn postgres(url: &str) -> Result<Self, StoreError> {
+        if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
+            return Err(StoreError::Misused("a database URL starts with postgres://; for SQLite, give a data folder"));
+        }
+        let options = migrate(url, "SET client_min_messages = warning").await?;
+        let open = |size| pool(size, POSTGRES_SET_UP).connect_lazy_with(options.clone());
+        Ok(Self { readers: open(READERS), writers: open(POSTGRES_WRITERS), scrubber: None })
+    }
+
+    pub async fn expect_store(url: &str) -> Result<(), StoreError> {
+        let found = connect(url).await?.1.execute("SELECT 1 FROM state").await;
+        found.map(drop).map_err(|_| StoreError::Misused("that database holds no Voicegate store"))
+    }
+
+    pub async fn reader(&self) -> Result<Borrowed, StoreError> {
+        Borrowed::from(&self.readers).await
+    }
+
+    pub async fn writer(&self) -> Result<Borrowed, StoreError> {
+        Borrowed::from(&self.writers).await
+    }
+
+    pub async fn all(&self, query: Query<'_>) -> Result<Vec<AnyRow>, StoreError> {
+        promptly(async { Ok(query.fetch_all(&mut *self.reader().await?).await?) }).await
+    }
+
+    pub async fn optional(&self, query: Query<'_>) -> Result<Option<AnyRow>, StoreError> {
+        Ok(self.all(query).await?.pop())
+    }
+
+    /// Returns how many rows it changed.
+    pub async fn execute(&self, query: Query<'_>) -> Result<u64, StoreError> {
+        promptly(async { Ok(query.execute(&mut *self.writer().await?).await?.rows_affected()) }).await
+    }
+
+    /// Its first statement must be a write, or SQLite may refuse a later one.
+    pub async fn begin(&self) -> Result<Transaction, StoreError> {
+        Ok(self.writers.begin().await?)
+    }
+
+    /// A transaction that has the fleet's one turn to make changes. Decisions do not wait for it in PostgreSQL.
+    pub async fn change(&self) -> Result<Transaction, StoreError> {
+        promptly(async {
+            let mut transaction = self.begin().await?;
+            sqlx::query("UPDATE state SET pool_version = pool_version").execute(&mut *transaction).await?;
+            Ok(transaction)
+        })
+        .await
+    }
+
+    pub async fn scrub(&self) -> Result<(), StoreError> {
+        let Some(scrubber) = &self.scrubber else { return Ok(()) };
+        for _ in 0..SCRUB_TRIES {
+            if sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(scrubber).await? == 0 {
+                return Ok(());
+            }
+        }
+        tracing::warn!("a long read, such as a backup, keeps the write-ahead log from being cleared for now");
+        Ok(())
+    }
+
+    pub async fn back_up(&self, target: &Path) -> Result<(), StoreError> {
+        self.scrubber.as_ref().ok_or(StoreError::Misused("back PostgreSQL up with pg_dump"))?;
+        let target = std::path::absolute(target).map_err(file_error(target))?;
+        let target = target.to_str().ok_or(StoreError::Misused("the backup's path must be UTF-8"))?;
+        sqlx::query("VACUUM INTO $1").bind(target).execute(&self.readers).await?;
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        let pools = [&self.readers, &self.writers].into_iter().chain(&self.scrubber);
+        let _ = timeout(PATIENCE, futures_util::future::join_all(pools.map(AnyPool::close))).await;
+    }
+}
+
+/// A connection that is closed after a timeout. The pool would wait on it for as long as TCP does.
+pub struct Borrowed {
+    connection: PoolConnection<Any>,
+    since: Instant,
+}
+
+impl Borrowed {
+    async fn from(pool: &AnyPool) -> Result<Self, StoreError> {
+        Ok(Self { since: Instant::now(), connection: pool.acquire().await? })
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        if self.since.elapsed() > PATIENCE / 2 {
+            self.connection.close_on_drop();
+        }
+    }
+}
+
+impl Deref for Borrowed {
+    type Target = AnyConnection;
+
+    fn deref(&self) -> &AnyConnection {
+        &self.connection
+    }
+}
+
+impl DerefMut for Borrowed {
+    fn deref_mut(&mut self) -> &mut AnyConnection {
+        &mut self.connection
+    }
+}

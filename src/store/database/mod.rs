@@ -1,0 +1,4 @@
+//! Connections and column types, for SQLite and PostgreSQL alike.
+
+pub mod columns;
+pub mod connections;

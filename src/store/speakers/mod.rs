@@ -1,0 +1,9 @@
+//! Enrolled speakers and known fraudsters: their speech, voiceprints and erasure.
+
+pub mod enrolling;
+pub mod erasure;
+pub mod fingerprints;
+pub mod fraudsters;
+pub mod pool;
+pub mod records;
+pub mod voiceprints;

@@ -1,0 +1,50 @@
+//! The bounded sample of own speakers that cohorts draw on.
+
+use sqlx::{AnyConnection, Row};
+
+use crate::call::MOST_OWN_SPEAKERS;
+use crate::ids::SpeakerId;
+use crate::store::database::columns::Columns;
+use crate::store::{Store, StoreError};
+
+impl Store {
+    pub async fn pool_version(&self) -> Result<u64, StoreError> {
+        let row = self.database.optional(sqlx::query("SELECT pool_version FROM state")).await?;
+        Ok(row.ok_or(StoreError::Damaged("state"))?.try_get::<i64, _>(0)? as u64)
+    }
+
+    /// Each with its enrolment.
+    pub async fn pool_members(&self) -> Result<Vec<(SpeakerId, String)>, StoreError> {
+        // Not a join, which a planner could turn into a walk over all speakers.
+        let query = "SELECT speaker, (SELECT enrolment FROM speakers WHERE id = speaker) FROM pool ORDER BY speaker";
+        let rows = self.database.all(sqlx::query(query)).await?;
+        rows.iter().map(|row| Ok((row.parsed("speaker")?, row.try_get(1)?))).collect()
+    }
+}
+
+/// Call it when a speaker's speech changes, and before it goes.
+pub async fn note_change(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<(), StoreError> {
+    let query = "UPDATE state SET pool_version = pool_version + 1 WHERE EXISTS (SELECT 1 FROM pool WHERE speaker = $1)";
+    sqlx::query(query).bind(speaker.as_str()).execute(connection).await?;
+    Ok(())
+}
+
+/// Gives any free places to the speakers who enrolled last.
+pub async fn fill(connection: &mut AnyConnection) -> Result<(), StoreError> {
+    let taken: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM pool").fetch_one(&mut *connection).await?;
+    let add = sqlx::query(
+        "INSERT INTO pool SELECT id FROM speakers WHERE is_synthetic = 0 AND id NOT IN (SELECT speaker FROM pool)
+         ORDER BY enrolled_at DESC LIMIT $1",
+    );
+    let free = MOST_OWN_SPEAKERS as i64 - taken;
+    if free > 0 && add.bind(free).execute(&mut *connection).await?.rows_affected() > 0 {
+        advance(connection).await?;
+    }
+    Ok(())
+}
+
+/// Makes every verifier read the pool and the watchlist again.
+pub async fn advance(connection: &mut AnyConnection) -> Result<(), StoreError> {
+    sqlx::query("UPDATE state SET pool_version = pool_version + 1").execute(connection).await?;
+    Ok(())
+}

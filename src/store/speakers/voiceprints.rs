@@ -1,0 +1,135 @@
+//! Kept speech, and the voiceprints that are built from it for each bundle.
+
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use super::fingerprints::Fingerprints;
+use crate::bundle::{BundleVersion, Voiceprint};
+use crate::features::Fingerprint;
+use crate::ids::SpeakerId;
+use crate::store::crypto::key::{Key, Purpose};
+use crate::store::database::columns::Columns;
+use crate::store::database::connections::{Query, give_way};
+use crate::store::{SpeakerSpeech, SpeakerState, Store, StoreError};
+
+const PRUNED_AT_ONCE: i64 = 100;
+/// The active bundle's voiceprints are kept, and so are the last one's, so that a rollback is quick.
+const BUNDLES_KEPT_READY: u32 = 2;
+
+/// One state of a speaker's speech. Replacing it, or adding to it, makes another.
+#[derive(Clone)]
+pub struct Enrolled {
+    pub speaker: SpeakerId,
+    pub enrolment: String,
+    pub(in crate::store) enrolled_at: i64,
+    pub(in crate::store) key: Key,
+}
+
+/// What a call needs to know of a speaker.
+pub struct StoredVoice {
+    pub enrolled: Enrolled,
+    pub state: SpeakerState,
+    /// Absent until it has been built for the bundle.
+    pub voiceprint: Option<Voiceprint>,
+    pub recent_calls: Fingerprint,
+}
+
+impl Store {
+    fn enrolled(&self, row: &AnyRow) -> Result<Enrolled, StoreError> {
+        Ok(Enrolled {
+            speaker: row.parsed("id")?,
+            enrolment: row.try_get("enrolment")?,
+            enrolled_at: row.try_get("enrolled_at")?,
+            key: self.speaker_key(row)?,
+        })
+    }
+
+    pub async fn voice(&self, speaker: &SpeakerId, bundle: &BundleVersion) -> Result<Option<StoredVoice>, StoreError> {
+        let query = sqlx::query(
+            "SELECT speakers.*, voiceprints.sealed AS voiceprint, fingerprints.sealed AS fingerprint FROM speakers
+             LEFT JOIN voiceprints ON voiceprints.speaker = id AND bundle = $2
+             LEFT JOIN fingerprints ON fingerprints.speaker = id WHERE id = $1",
+        );
+        let row = self.database.optional(query.bind(speaker.as_str()).bind(&bundle.0)).await?;
+        let Some(row) = row else { return Ok(None) };
+        let (enrolled, sealed) = (self.enrolled(&row)?, row.try_get::<Option<Vec<u8>>, _>("voiceprint")?);
+        let purpose = Purpose::Voiceprint { speaker: speaker.as_str(), bundle: &bundle.0 };
+        // A damaged voiceprint is as good as none, since the kept speech can make another.
+        let voiceprint = sealed.and_then(|sealed| enrolled.key.open(purpose, &sealed).ok());
+        let recent_calls = Fingerprints::open((speaker, &enrolled.key), row.try_get("fingerprint")?).joined();
+        Ok(Some(StoredVoice { enrolled, state: self.speaker_record(&row)?.state, voiceprint, recent_calls }))
+    }
+
+    pub async fn kept_speech(&self, speaker: &SpeakerId) -> Result<Option<(Enrolled, SpeakerSpeech)>, StoreError> {
+        let query =
+            "SELECT speakers.*, speech.sealed AS speech FROM speakers JOIN speech ON speaker = id WHERE id = $1";
+        let Some(row) = self.database.optional(sqlx::query(query).bind(speaker.as_str())).await? else {
+            return Ok(None);
+        };
+        let (enrolled, sealed) = (self.enrolled(&row)?, row.try_get::<Vec<u8>, _>("speech")?);
+        let speech = enrolled.key.open(Purpose::Speech { speaker: speaker.as_str() }, &sealed)?;
+        Ok(Some((enrolled, speech)))
+    }
+
+    /// Keeps a rebuilt voiceprint, unless its speech has changed or gone meanwhile. It waits for no change: one that
+    /// slips past a change is sealed with a key that no longer exists.
+    pub async fn add_voiceprint(
+        &self,
+        enrolled: &Enrolled,
+        bundle: &BundleVersion,
+        voiceprint: &Voiceprint,
+    ) -> Result<(), StoreError> {
+        self.database.execute(insert_voiceprint(enrolled, bundle, voiceprint)).await.map(drop)
+    }
+
+    /// The next `most` speakers after the enrolment `after`, in an order that is as good as random. Each comes
+    /// with its enrolment, and with whether it has a voiceprint for `bundle`.
+    pub async fn survey(
+        &self,
+        bundle: &BundleVersion,
+        after: &str,
+        most: u32,
+    ) -> Result<Vec<(SpeakerId, String, bool)>, StoreError> {
+        let query = sqlx::query(
+            "SELECT id, enrolment, (SELECT COUNT(*) FROM voiceprints WHERE speaker = id AND bundle = $1) AS built
+             FROM speakers WHERE enrolment > $2 ORDER BY enrolment LIMIT $3",
+        );
+        let rows = self.database.all(query.bind(&bundle.0).bind(after).bind(i64::from(most))).await?;
+        let entry =
+            |row: &AnyRow| Ok((row.parsed("id")?, row.try_get("enrolment")?, row.try_get::<i64, _>("built")? > 0));
+        rows.iter().map(entry).collect()
+    }
+
+    /// Deletes the voiceprints of retired bundles.
+    pub async fn prune_voiceprints(&self) -> Result<(), StoreError> {
+        let mut bundle = String::new();
+        let next =
+            |after| sqlx::query("SELECT bundle FROM voiceprints WHERE bundle > $1 ORDER BY 1 LIMIT 1").bind(after);
+        while let Some(row) = self.database.optional(next(bundle)).await? {
+            bundle = row.try_get("bundle")?;
+            let some = "DELETE FROM voiceprints WHERE bundle = $1
+                        AND speaker IN (SELECT speaker FROM voiceprints WHERE bundle = $1 LIMIT $2)";
+            while self.activations(BUNDLES_KEPT_READY).await?.iter().all(|(_, kept)| kept.0 != bundle)
+                && self.database.execute(sqlx::query(some).bind(&bundle).bind(PRUNED_AT_ONCE)).await? > 0
+            {
+                give_way().await;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(in crate::store) fn insert_voiceprint(
+    enrolled: &Enrolled,
+    bundle: &BundleVersion,
+    voiceprint: &Voiceprint,
+) -> Query<'static> {
+    let purpose = Purpose::Voiceprint { speaker: enrolled.speaker.as_str(), bundle: &bundle.0 };
+    sqlx::query(
+        "INSERT INTO voiceprints SELECT id, $2, $3 FROM speakers WHERE enrolment = $1
+         ON CONFLICT (speaker, bundle) DO UPDATE SET sealed = $3",
+    )
+    .bind(enrolled.enrolment.clone())
+    .bind(bundle.0.clone())
+    .bind(enrolled.key.seal(purpose, voiceprint))
+}
