@@ -17,7 +17,7 @@ use voicegate::audio::{AudioFormat, read_samples};
 use voicegate::bundle::BundleFile;
 use voicegate::server::api::verifier_client::VerifierClient;
 use voicegate::server::api::{self, verify_request::Input};
-use voicegate::store::{Change, KeySource, Location, SpeakerSpeech, Store, new_key_text};
+use voicegate::store::{Change, KeySource, Location, NewSpeech, SpeakerSpeech, Store, new_key_text};
 use voicegate::training::{Enrolment, voiceprint};
 
 const CALLS: usize = 2000;
@@ -74,9 +74,16 @@ async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
     let voiceprint = voiceprint(&bundle.engine, &speech.recordings)?;
     for speaker in 0..speakers {
         let permit = store.permit(speaker.to_string().parse()?, Change::New).await?;
-        store.enrol(&permit, (&speech, &Default::default()), (bundle.version(), &voiceprint), None).await?;
+        let (fingerprint, bundle) = (&Default::default(), bundle.version());
+        store
+            .enrol(
+                &permit,
+                NewSpeech { speech: &speech, fingerprint, bundle, voiceprint: &voiceprint, consent_at: None },
+            )
+            .await?;
     }
-    let [kept, built] = [postcard::to_stdvec(&speech)?, postcard::to_stdvec(&voiceprint)?].map(|bytes| bytes.len());
+    let kept: usize = speech.recordings.iter().map(|kept| kept.mu_law().len() + kept.is_speech().len()).sum();
+    let built = postcard::to_stdvec(&voiceprint)?.len();
     println!("stored {speakers} × ({kept} bytes for {} frames + {built} of voiceprint)", speech.recordings[0].frames());
     Ok(())
 }

@@ -3,20 +3,21 @@
 mod client;
 mod commands;
 
-mod output;
-mod settings;
-
-use std::io::Read;
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use client::connection::Server;
+use commands::{
+    audit, bundles, calls, decisions, demo, enroll, eval, jobs, keys, load, serve, speakers, store, train, verify,
+    watchlist,
+};
 use output::printer::Output;
+use settings::config_file;
+use settings::daemon::Settings;
 
-use crate::bundle::BundleFile;
-use crate::embedding::{LARGEST_NETWORK_BYTES, Network};
+mod files;
+mod output;
+mod settings;
 
 const ERROR_EXIT: u8 = 2;
 
@@ -38,7 +39,7 @@ enum Command {
     /// Enrol a voice in a throwaway daemon, and watch a genuine call and an impostor's
     Demo,
     /// Run the daemon
-    Serve(Box<settings::Settings>),
+    Serve(Box<Settings>),
     /// Enrol a speaker from recordings of their voice
     Enroll(enroll::Args),
     /// Stream a file as a call. Exits 0 on accept, 1 on reject, 3 on inconclusive and 2 on an error
@@ -54,7 +55,7 @@ enum Command {
     Watchlist(watchlist::Command),
     /// Look up and mark recorded decisions
     #[command(subcommand)]
-    Decisions(audit::Decisions),
+    Decisions(decisions::Command),
     /// Print the log of decisions and changes
     Audit(audit::Args),
     /// Fit a bundle to a corpus
@@ -80,7 +81,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let parsed = config_file::matches(Cli::command()).and_then(|matches| Ok(Cli::from_arg_matches(&matches)?));
     parsed.and_then(run).unwrap_or_else(|error| {
-        // A reader such as `head` has seen enough.
+        // A broken pipe only means that a reader such as `head` has seen enough.
         if error.downcast_ref().is_none_or(|error: &std::io::Error| error.kind() != std::io::ErrorKind::BrokenPipe) {
             eprintln!("error: {error:#}");
         }
@@ -112,29 +113,4 @@ fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
         Command::Eval(args) => eval::run(args, output),
     }?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// With or without a byte-order mark.
-fn read_text(path: &Path) -> std::io::Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into())
-}
-
-/// From a file or a variable, and never a flag, since other users can read a process's arguments.
-fn secret(file: Option<&Path>, variable: &str) -> anyhow::Result<Option<String>> {
-    let read = |path: &Path| read_text(path).with_context(|| path.display().to_string());
-    let text = file.map(read).transpose()?.or_else(|| std::env::var(variable).ok());
-    Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
-}
-
-fn read_network(path: &Path) -> anyhow::Result<Network> {
-    let read = || {
-        let mut onnx = Vec::new();
-        std::fs::File::open(path)?.take(LARGEST_NETWORK_BYTES as u64 + 1).read_to_end(&mut onnx)?;
-        anyhow::Ok(Network::try_from(bytes::Bytes::from(onnx))?)
-    };
-    read().with_context(|| path.display().to_string())
-}
-
-fn read_bundle(path: &Path) -> anyhow::Result<BundleFile> {
-    BundleFile::read(path).with_context(|| path.display().to_string())
 }

@@ -47,6 +47,14 @@ impl Fingerprint {
         Self(frames.windows(LAG + 1).map(|frames| hash(settings, &frames[0], &frames[LAG])).collect())
     }
 
+    pub fn from_hashes(hashes: Vec<u32>) -> Self {
+        Self(hashes)
+    }
+
+    pub fn hashes(&self) -> &[u32] {
+        &self.0
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

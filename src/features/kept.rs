@@ -42,6 +42,19 @@ impl KeptSpeech {
         mask.contains(&true).then(|| Self::new(&self.samples(), &mask))
     }
 
+    /// Puts together what [`Self::mu_law`] and [`Self::is_speech`] gave.
+    pub fn from_parts(mu_law: Vec<u8>, is_speech: Vec<bool>) -> Self {
+        Self { mu_law, is_speech }
+    }
+
+    pub fn mu_law(&self) -> &[u8] {
+        &self.mu_law
+    }
+
+    pub fn is_speech(&self) -> &[bool] {
+        &self.is_speech
+    }
+
     pub fn frames(&self) -> usize {
         self.is_speech.iter().filter(|&&is_speech| is_speech).count()
     }

@@ -1,4 +1,4 @@
-//! Runs computing off the async runtime. A panic in it fails one request.
+//! Runs CPU-bound work off the async runtime. A panic in such work fails only its own request.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
@@ -9,14 +9,14 @@ use tokio::sync::Semaphore;
 
 use super::error::ServerError;
 
-static SLOW_TURNS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores()));
-static SLOW_QUEUE: AtomicUsize = AtomicUsize::new(0);
+static HEAVY_PERMITS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores()));
+static HEAVY_QUEUE: AtomicUsize = AtomicUsize::new(0);
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-/// The blocking threads that a runtime needs, so that quick work always finds one beside the slow.
+/// How many blocking threads a runtime needs, so that quick work finds one free even while heavy work fills every core.
 pub fn blocking_threads() -> usize {
     2 * cores() + 1
 }
@@ -25,42 +25,42 @@ pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     Ok(tokio::task::spawn_blocking(work).await?)
 }
 
-/// For networks and voiceprints, which take turns, one to a core.
-pub async fn compute_slowly<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, ServerError> {
-    let turn = {
+/// Runs heavy work, such as a network or building a voiceprint. It queues, so that each core has at most one piece.
+pub async fn compute_heavy<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, ServerError> {
+    let permit = {
         let _queued = Queued::new();
-        SLOW_TURNS.acquire().await.expect("it is never closed")
+        HEAVY_PERMITS.acquire().await.expect("it is never closed")
     };
-    compute(move || (work(), drop(turn)).0).await
+    compute(move || (work(), drop(permit)).0).await
 }
 
-/// For a call's transactions, which are many round trips each. Among the calls' own tasks, every trip would wait for
-/// all of them, with the store's lock held.
-pub async fn out_of_turn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
-    static LANE: LazyLock<Runtime> = LazyLock::new(|| {
-        let lane =
+/// Runs a call's transaction on a runtime of its own. A transaction is many round trips, and on the main runtime each
+/// would wait behind every call's audio while the store's lock was held.
+pub async fn on_store_runtime<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+        let runtime =
             Builder::new_multi_thread().worker_threads(cores().div_ceil(4)).thread_name("store").enable_all().build();
-        lane.expect("a thread can be started")
+        runtime.expect("a thread can be started")
     });
-    LANE.spawn(work).await.unwrap_or_else(|fault| std::panic::resume_unwind(fault.into_panic()))
+    RUNTIME.spawn(work).await.unwrap_or_else(|fault| std::panic::resume_unwind(fault.into_panic()))
 }
 
-/// How much slow work waits for its turn.
-pub fn slow_queue() -> usize {
-    SLOW_QUEUE.load(Ordering::Relaxed)
+/// How many pieces of heavy work are waiting for a core.
+pub fn heavy_queue() -> usize {
+    HEAVY_QUEUE.load(Ordering::Relaxed)
 }
 
 struct Queued(());
 
 impl Queued {
     fn new() -> Self {
-        SLOW_QUEUE.fetch_add(1, Ordering::Relaxed);
+        HEAVY_QUEUE.fetch_add(1, Ordering::Relaxed);
         Self(())
     }
 }
 
 impl Drop for Queued {
     fn drop(&mut self) {
-        SLOW_QUEUE.fetch_sub(1, Ordering::Relaxed);
+        HEAVY_QUEUE.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -1,5 +1,6 @@
 //! Starts the daemon's parts, and stops them in order.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,57 +15,63 @@ use tonic::service::Routes;
 
 use super::access::guard::{Guard, guard};
 use super::access::tls::Tls;
-use super::adapters::{audiosocket, twilio};
+use super::adapters::adapter::{Adapter, Endpoint, authenticated};
 use super::api::trainer_server::TrainerServer;
 use super::api::verifier_server::VerifierServer;
 use super::config::{Config, Role};
 use super::error::ServerError;
 use super::http::listener::Listener;
+use super::http::routes::routes;
 use super::models::active::Models;
 use super::readiness::Readiness;
+use super::trainer::state::TrainerService;
 use super::verifier::calls::Calls;
-use super::verifier::service;
-use super::{api, http, telemetry, trainer};
+use super::verifier::client::Transport;
+use super::verifier::service::VerifierService;
+use super::{adapters, api, preflight, telemetry};
 use crate::store::Store;
 
-/// After calls have been cut off, how long their decisions get to be stored, and then to leave.
-const LAST_DECISIONS: Duration = Duration::from_secs(5);
-const FAREWELL: Duration = Duration::from_secs(1);
+/// How long the decisions of calls that were cut off get to be stored.
+const LAST_DECISIONS_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long connections then get to deliver them.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A running daemon. Dropping it stops it at once.
 pub struct Daemon {
     pub address: SocketAddr,
     pub http_address: Option<SocketAddr>,
-    pub audiosocket_address: Option<SocketAddr>,
+    /// The addresses of the adapters that have their own, by the adapter's name.
+    pub adapter_addresses: BTreeMap<&'static str, SocketAddr>,
     pub(super) calls: Arc<Calls>,
     readiness: Arc<Readiness>,
-    /// The last call has ended.
+    /// Cancelled at shutdown, once the last call has ended.
     closed: CancellationToken,
     listeners: JoinSet<()>,
-    /// Ends by itself when the daemon drains.
+    /// The job runner, which puts its job back in the queue and ends when the daemon drains.
     jobs: JoinSet<()>,
     background: JoinSet<()>,
 }
 
 impl Daemon {
+    /// Starts a daemon with no adapters.
     pub async fn start(config: Config) -> Result<Self, ServerError> {
-        let metrics = telemetry::install(config.limits.calls);
+        Self::start_with_adapters(config, Vec::new()).await
+    }
+
+    pub async fn start_with_adapters(config: Config, adapters: Vec<Box<dyn Adapter>>) -> Result<Self, ServerError> {
+        let transports = std::iter::once(Transport::Api.name()).chain(adapters::names());
+        let metrics = telemetry::install(config.limits.calls, transports);
         let store = Arc::new(Store::open(&config.store, config.expiry).await?);
-        let problems = config.problems(store.api_keys().await?.iter().any(|key| key.revoked_at.is_none()));
-        if !problems.is_empty() {
-            return Err(ServerError::Config(problems));
-        }
+        preflight::check(&config, &adapters, store.api_keys().await?.iter().any(|key| key.revoked_at.is_none()))?;
+        let is_exposed = preflight::is_exposed(&config, &adapters);
         let (tls, tls_following) = config.tls.clone().map(Tls::load).transpose()?.unzip();
-        let [listen, http, audiosocket] = [Some(config.listen), config.http, config.audiosocket];
-        let [grpc, http, audiosocket] =
-            [listen, http, audiosocket].map(|address| address.map(Listener::bind).transpose());
-        let (grpc, http, audiosocket) = (grpc?.expect("it has an address"), http?, audiosocket?);
+        let (grpc, http) = (Listener::bind(config.listen)?, config.http.map(Listener::bind).transpose()?);
 
         let models = Arc::new(Models::load(Arc::clone(&store)).await?);
         let (verifies, trains) = (config.role != Some(Role::Trainer), config.role != Some(Role::Verifier));
         let services = [
-            verifies.then_some(VerifierServer::<service::Service>::NAME),
-            trains.then_some(TrainerServer::<trainer::Service>::NAME),
+            verifies.then_some(VerifierServer::<VerifierService>::NAME),
+            trains.then_some(TrainerServer::<TrainerService>::NAME),
         ];
         let (health, health_service) = tonic_health::server::health_reporter();
         let readiness = Arc::new(Readiness::new(health, services.into_iter().flatten().collect()).await);
@@ -72,7 +79,7 @@ impl Daemon {
         let mut daemon = Self {
             address: grpc.address,
             http_address: http.as_ref().map(|listener| listener.address),
-            audiosocket_address: audiosocket.as_ref().map(|listener| listener.address),
+            adapter_addresses: BTreeMap::new(),
             calls: Arc::new(calls),
             readiness,
             closed: CancellationToken::new(),
@@ -81,61 +88,72 @@ impl Daemon {
             background: JoinSet::new(),
         };
 
+        let adapter_routes = daemon.start_adapters(adapters)?;
         let mut api = with_reflection(Routes::new(health_service));
         if verifies {
-            let service = service::Service::new(Arc::clone(&daemon.calls), daemon.closed.clone());
+            let service = VerifierService::new(Arc::clone(&daemon.calls), daemon.closed.clone());
             api = api.add_service(VerifierServer::new(service));
         }
         if trains {
-            let service = Arc::new(trainer::Service::new(store, Arc::clone(&models), config.clone())?);
+            let service = Arc::new(TrainerService::new(store, Arc::clone(&models), config.clone())?);
             daemon.start_trainer(&service);
             api = api.add_service(TrainerServer::from_arc(service));
         }
         daemon.background.extend(tls_following);
-        daemon.background.spawn(telemetry::keep_up(metrics.clone()));
-        daemon.start_following(models);
+        daemon.background.spawn(telemetry::run_upkeep(metrics.clone()));
+        daemon.start_polling_store(models);
 
-        let (calls, draining) = (Arc::clone(&daemon.calls), daemon.readiness.draining.clone());
         if let Some(listener) = http {
-            let routes = http::routes(api.clone(), config.limits, metrics, Arc::clone(&daemon.readiness));
-            let adapter = config.twilio.map(|_| twilio::routes(Arc::clone(&calls))).unwrap_or_default();
-            // It answers probes until the end.
-            daemon.listeners.spawn(listener.serve(
-                daemon.guarded(routes.merge(adapter)),
-                tls.clone(),
-                daemon.closed.clone(),
-            ));
+            let routes = routes(api.clone(), config.limits, metrics, Arc::clone(&daemon.readiness));
+            let routes = daemon.guarded(routes, is_exposed).merge(adapter_routes);
+            // The HTTP address stays open while calls drain, so that probes are answered until the end.
+            daemon.listeners.spawn(listener.serve(routes, tls.clone(), daemon.closed.clone()));
         }
-        if let Some(listener) = audiosocket {
-            let serve = move |socket| audiosocket::serve(Arc::clone(&calls), socket);
-            daemon.listeners.spawn(listener.accept(draining.clone(), serve));
-        }
-        daemon.listeners.spawn(grpc.serve(daemon.guarded(api.into_axum_router()), tls, draining));
+        let routes = daemon.guarded(api.into_axum_router(), is_exposed);
+        daemon.listeners.spawn(grpc.serve(routes, tls, daemon.readiness.draining.clone()));
         Ok(daemon)
     }
 
-    fn start_trainer(&mut self, trainer: &Arc<trainer::Service>) {
+    /// Listens for the adapters that have an address of their own, and returns the routes of the others.
+    fn start_adapters(&mut self, adapters: Vec<Box<dyn Adapter>>) -> Result<Router, ServerError> {
+        let mut all_routes = Router::new();
+        for adapter in adapters {
+            match adapter.endpoint(Arc::clone(&self.calls)) {
+                Endpoint::Http { routes, authenticate } => {
+                    all_routes = all_routes.merge(authenticated(routes, authenticate))
+                }
+                Endpoint::Socket { name, address, serve } => {
+                    let listener = Listener::bind(address)?;
+                    tracing::info!(adapter = name, address = %listener.address, "adapter started");
+                    self.adapter_addresses.insert(name, listener.address);
+                    self.listeners.spawn(listener.accept(self.readiness.draining.clone(), serve));
+                }
+            }
+        }
+        Ok(all_routes)
+    }
+
+    fn start_trainer(&mut self, trainer: &Arc<TrainerService>) {
         let ([runner, sweeper, builder], stop) = ([trainer; 3].map(Arc::clone), self.readiness.draining.clone());
         self.jobs.spawn(async move { runner.run_jobs(stop).await });
         self.background.spawn(async move { sweeper.sweep().await });
         self.background.spawn(async move { builder.keep_voiceprints_current().await });
     }
 
-    fn start_following(&mut self, models: Arc<Models>) {
+    fn start_polling_store(&mut self, models: Arc<Models>) {
         let (calls, readiness) = (Arc::clone(&self.calls), Arc::clone(&self.readiness));
         self.background.spawn(async move {
-            tokio::join!(models.follow_store(), readiness.watch(&calls.store), calls.follower.poll(&calls.store));
+            tokio::join!(models.follow_store(), readiness.watch(&calls.store), calls.notifier.poll(&calls.store));
         });
     }
 
-    fn guarded(&self, routes: Router) -> Router {
+    fn guarded(&self, routes: Router, is_exposed: bool) -> Router {
         let config = &self.calls.config;
         let state = Guard {
             store: Arc::clone(&self.calls.store),
             readiness: Arc::clone(&self.readiness),
-            is_exposed: config.is_exposed(),
+            is_exposed,
             needs_certificate: config.tls.as_ref().is_some_and(|tls| tls.client_authority.is_some()),
-            twilio: config.twilio.clone(),
         };
         routes.route_layer(from_fn_with_state(Arc::new(state), guard)).with_state(())
     }
@@ -150,10 +168,10 @@ impl Daemon {
         self.readiness.drain().await;
         let _ = timeout_at(deadline, self.calls.all_ended()).await;
         self.calls.cut_off.cancel();
-        let _ = timeout(LAST_DECISIONS, self.calls.all_ended()).await;
+        let _ = timeout(LAST_DECISIONS_TIMEOUT, self.calls.all_ended()).await;
         self.closed.cancel();
         let listeners = async { while self.listeners.join_next().await.is_some() {} };
-        let _ = timeout_at(deadline.max(Instant::now() + FAREWELL), listeners).await;
+        let _ = timeout_at(deadline.max(Instant::now() + DELIVERY_TIMEOUT), listeners).await;
         self.listeners.shutdown().await;
         self.jobs.join_next().await;
         self.background.shutdown().await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::access::guard::Denial;
+use super::access::denial::Denial;
 use super::telemetry;
 use crate::audio::AudioError;
 use crate::bundle::BundleError;
@@ -63,8 +63,15 @@ pub enum ServerError {
 }
 
 impl ServerError {
-    /// Whether the client could not have brought it about.
-    pub(super) fn is_ours(&self) -> bool {
+    /// Counts and logs the error as the end of a call, and returns the status for its client.
+    pub(super) fn report_call_failure(self) -> Status {
+        let status = Status::from(self);
+        telemetry::call_failed(&status);
+        status
+    }
+
+    /// Whether the fault is the daemon's own, which no client could have caused.
+    pub(super) fn is_internal(&self) -> bool {
         matches!(self, Self::Store(_) | Self::Task(_) | Self::Panicked | Self::ShuttingDown)
     }
 
@@ -106,7 +113,7 @@ fn code_of(refusal: Refusal) -> Code {
     }
 }
 
-/// With a name for the cause that programs can rely on.
+/// Builds a status that carries a stable name for its cause, which programs can rely on.
 fn with_reason(code: Code, reason: &str, error: &ServerError) -> Status {
     Status::with_error_details(code, error.to_string(), ErrorDetails::with_error_info(reason, "voicegate", []))
 }
@@ -116,7 +123,7 @@ impl From<ServerError> for Status {
         use ServerError as E;
         error.limit().into_iter().for_each(telemetry::refused);
         let code = match &error {
-            E::Denied(denial @ (Denial::WrongRole(_) | Denial::ForeignOrigin | Denial::BadSignature)) => {
+            E::Denied(denial @ (Denial::WrongRole(_) | Denial::ForeignOrigin | Denial::BadSignature(_))) => {
                 return with_reason(Code::PermissionDenied, denial.into(), &error);
             }
             E::Denied(denial) => return with_reason(Code::Unauthenticated, denial.into(), &error),

@@ -10,17 +10,21 @@ mod error;
 mod http;
 mod messages;
 mod models;
+mod preflight;
 mod readiness;
+mod setting_values;
 mod telemetry;
+#[cfg(test)]
+mod tests;
 mod trainer;
 mod verifier;
 
 pub use access::tls::TlsFiles;
+pub use adapters::adapter::Adapter;
+pub use adapters::{AdapterSettings, AudioSocket};
 pub use compute::{blocking_threads, cores};
-use compute::{compute, compute_slowly};
-pub use config::{
-    Config, DAY, Limits, Role, Signals, TwilioAccount, USUAL_AUDIT_DAYS, USUAL_EXPIRY_DAYS, USUAL_WATCHLIST_RATE,
-};
+pub use config::{Config, DAY, DEFAULT_AUDIT_DAYS, DEFAULT_EXPIRY_DAYS, DEFAULT_WATCHLIST_RATE, Limits, Role, Signals};
 pub use daemon::Daemon;
 pub use error::ServerError;
 pub use http::listener::CONNECTION_WINDOW_BYTES;
+pub use setting_values::{parse_address, read_secret, read_text};

@@ -1,5 +1,6 @@
 //! Metrics and log lines. Neither holds audio, a key or a speaker id.
 
+use std::fmt::Display;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,6 @@ use strum::IntoEnumIterator;
 use tonic::Status;
 
 use super::api::AlertKind;
-use super::error::ServerError;
 use crate::bundle::BundleVersion;
 use crate::decision::{Reason, Scores};
 use crate::store::DecisionRecord;
@@ -49,10 +49,9 @@ const BUCKETS: [(&str, &[f64]); 4] = [
     (DECISION_WAC, DISCRIMINANTS),
 ];
 
-/// These start at zero, since an alert on a counter's rise misses the event that makes the counter.
-const KNOWN_LABELS: [(&str, &str, &[&str]); 8] = [
+/// These counters are created at zero. An alert on a counter's rise would otherwise miss its first event.
+const KNOWN_LABELS: [(&str, &str, &[&str]); 7] = [
     (CALL_ERRORS, "code", &["Internal", "DataLoss", "Unavailable"]),
-    (CALLS, "transport", &["api", "twilio", "audiosocket"]),
     (REFUSALS, "cause", &["capacity", "idle", "length", "size", "access", "tls", "unknown_call", "shutting_down"]),
     (ALERTS, "kind", &["speaker_change", "call_failed"]),
     (ENROLMENTS, "result", &["stored", "refused"]),
@@ -65,7 +64,7 @@ const QUEUE_PROBE: Duration = Duration::from_millis(100);
 const PROBES_PER_UPKEEP: usize = 50;
 
 /// The process has one recorder, however many daemons it starts.
-pub fn install(most_calls: u32) -> PrometheusHandle {
+pub fn install(most_calls: u32, transports: impl Iterator<Item = &'static str>) -> PrometheusHandle {
     static HANDLE: LazyLock<PrometheusHandle> = LazyLock::new(|| {
         let builder = BUCKETS.iter().try_fold(PrometheusBuilder::new(), |builder, &(name, buckets)| {
             builder.set_buckets_for_metric(Matcher::Full(name.into()), buckets)
@@ -88,6 +87,7 @@ pub fn install(most_calls: u32) -> PrometheusHandle {
     });
     let handle = HANDLE.clone();
     gauge!(CALLS_LIMIT).set(most_calls);
+    transports.for_each(|transport| counter!(CALLS, "transport" => transport).increment(0));
     handle
 }
 
@@ -118,8 +118,9 @@ fn describe() {
     describe_histogram!(STORE_TIME, "What calls wait for the store, by operation.");
 }
 
-/// Measures the wait for a core, and folds samples into the histograms, which else keep them all. It never returns.
-pub async fn keep_up(handle: PrometheusHandle) {
+/// Measures how long ready tasks wait for a core, and folds raw samples into the histograms so that they do not pile
+/// up in memory. It never returns.
+pub async fn run_upkeep(handle: PrometheusHandle) {
     loop {
         for _ in 0..PROBES_PER_UPKEEP {
             let due = Instant::now() + QUEUE_PROBE;
@@ -173,11 +174,9 @@ pub fn handshake_failed(error: &std::io::Error) {
     tracing::debug!(%error, "a TLS handshake failed");
 }
 
-pub fn call_failed(error: ServerError) -> Status {
-    let status = Status::from(error);
+pub fn call_failed(status: &Status) {
     counter!(CALL_ERRORS, "code" => format!("{:?}", status.code())).increment(1);
     tracing::info!(code = ?status.code(), problem = status.message(), "call failed");
-    status
 }
 
 pub fn decided(DecisionRecord { id, decision, bundle, .. }: &DecisionRecord) {
@@ -201,7 +200,7 @@ pub fn attempt_settled(has_locked: bool) {
     counter!(LOCKOUTS).increment(has_locked.into());
 }
 
-pub fn certificate_read(failure: Option<ServerError>) {
+pub fn certificate_read(failure: Option<&impl Display>) {
     counter!(CERTIFICATE_LOADS, "result" => if failure.is_none() { "loaded" } else { "refused" }).increment(1);
     match failure {
         None => tracing::info!("new TLS files loaded"),
@@ -242,7 +241,7 @@ pub fn bundle_loaded(version: &BundleVersion, previous: Option<&BundleVersion>) 
     tracing::info!(bundle = %version, "bundle loaded");
 }
 
-pub fn bundle_refused(version: &BundleVersion, error: &ServerError) {
+pub fn bundle_refused(version: &BundleVersion, error: &impl Display) {
     counter!(BUNDLE_LOADS, "result" => "refused").increment(1);
     tracing::error!(bundle = %version, %error, "bundle refused");
 }

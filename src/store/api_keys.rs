@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use sqlx::any::AnyRow;
 
-use super::audit::log::{Action, log};
+use super::audit::entry::{Action, log};
+use super::crypto::key::new_key_text;
 use super::database::columns::{Columns, json, now};
-use super::{Refusal, Store, StoreError, new_key_text};
+use super::error::{Refusal, StoreError};
+use super::handle::Store;
 use crate::ids::KeyName;
 
 /// Lets people and secret scanners tell a key when they see one.
@@ -40,7 +42,7 @@ fn digest(secret: &str) -> String {
 impl Store {
     /// Returns the secret, which cannot be had again.
     pub async fn create_api_key(&self, name: &KeyName, roles: &[KeyRole]) -> Result<String, StoreError> {
-        let (mut transaction, secret) = (self.database.change().await?, format!("{PREFIX}{}", new_key_text()));
+        let (mut transaction, secret) = (self.database.begin_exclusive().await?, format!("{PREFIX}{}", new_key_text()));
         let insert = sqlx::query("INSERT INTO api_keys VALUES ($1, $2, $3, $4, NULL) ON CONFLICT DO NOTHING");
         let insert = insert.bind(name.as_str()).bind(digest(&secret)).bind(json(&roles)).bind(now());
         if insert.execute(&mut *transaction).await?.rows_affected() == 0 {
@@ -53,7 +55,7 @@ impl Store {
 
     /// The row stays, so that revoking the last key does not open the API to all.
     pub async fn revoke_api_key(&self, name: &KeyName) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         let update = sqlx::query("UPDATE api_keys SET revoked_at = COALESCE(revoked_at, $2) WHERE name = $1");
         if update.bind(name.as_str()).bind(now()).execute(&mut *transaction).await?.rows_affected() == 0 {
             return Err(Refusal::NoSuchKey.into());

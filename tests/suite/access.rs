@@ -1,7 +1,7 @@
 //! Who may reach the daemon, and what each key allows.
 
 use serde_json::json;
-use voicegate::server::{Config, Daemon};
+use voicegate::server::{AudioSocket, Config, Daemon};
 
 use crate::support::deployment::Deployment;
 use crate::support::process::{Served, run};
@@ -13,22 +13,26 @@ const VERIFY: &str = "/voicegate.v1.Verifier/Verify";
 async fn beyond_loopback_the_daemon_needs_a_key_and_tls() {
     let deployment = Deployment::embedded();
     let anywhere = ([0, 0, 0, 0], 0).into();
-    let refusal = async |config| Daemon::start(config).await.err().unwrap().to_string();
+    let start = async |config, audiosocket: Option<_>| {
+        let adapters = audiosocket.into_iter().map(|address| Box::new(AudioSocket { address }) as _).collect();
+        Daemon::start_with_adapters(config, adapters).await
+    };
+    let refusal = async |config, audiosocket| start(config, audiosocket).await.err().unwrap().to_string();
     let exposed = [
-        Config { listen: anywhere, ..deployment.config() },
-        Config { http: Some(anywhere), ..deployment.config() },
-        Config { audiosocket: Some(anywhere), ..deployment.config() },
+        (Config { listen: anywhere, ..deployment.config() }, None),
+        (Config { http: Some(anywhere), ..deployment.config() }, None),
+        (deployment.config(), Some(anywhere)),
     ];
-    for config in exposed.clone() {
-        let refusal = refusal(config).await;
+    for (config, audiosocket) in exposed.clone() {
+        let refusal = refusal(config, audiosocket).await;
         assert!(refusal.contains("keys create") && refusal.contains("--behind-tls-proxy"), "{refusal}");
     }
     let behind_proxy = Config { is_behind_tls_proxy: true, ..deployment.config() };
-    assert!(refusal(behind_proxy.clone()).await.contains("no authentication"));
+    assert!(refusal(behind_proxy.clone(), None).await.contains("no authentication"));
 
     deployment.new_key("operator", "admin");
-    for config in exposed {
-        assert!(!refusal(config).await.contains("keys create"));
+    for (config, audiosocket) in exposed {
+        assert!(!refusal(config, audiosocket).await.contains("keys create"));
     }
     Daemon::start(behind_proxy).await.unwrap();
 }

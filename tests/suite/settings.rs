@@ -37,6 +37,19 @@ fn every_fault_in_the_file_is_named_at_once() {
 }
 
 #[test]
+fn an_adapters_flags_are_variables_and_keys_too() {
+    let deployment = Deployment::embedded();
+    let file = deployment.path().join("voicegate.toml");
+    std::fs::write(&file, "audiosocket = '127.0.0.1:0'").unwrap();
+    assert!(!Served::start(deployment.command(&["serve", "--config"]).arg(&file)).audiosocket.is_empty());
+
+    let mut without_token = deployment.command(&["serve"]);
+    run(without_token.env("VOICEGATE_TWILIO_URL", "wss://voicegate.example.com/twilio")).assert_error("auth token");
+    std::fs::write(&file, "twilio_url = 'https://voicegate.example.com/twilio'").unwrap();
+    run(deployment.command(&["serve", "--config"]).arg(&file)).assert_error("twilio_url: invalid");
+}
+
+#[test]
 fn a_client_can_tighten_the_policy_but_not_loosen_it() {
     let deployment = Deployment::embedded();
     let served = deployment.serve(&["--false-accept-rate", "0.005"]);

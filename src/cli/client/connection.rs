@@ -11,10 +11,9 @@ use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
-use crate::cli::read_text;
-use crate::server::CONNECTION_WINDOW_BYTES;
 use crate::server::api::trainer_client::TrainerClient;
 use crate::server::api::verifier_client::VerifierClient;
+use crate::server::{CONNECTION_WINDOW_BYTES, read_secret, read_text};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Well under gRPC's usual limit of 4 MiB.
@@ -43,7 +42,7 @@ pub struct Server {
     /// Its PEM private key, where that is in a file of its own
     #[arg(long, global = true, env = "VOICEGATE_CLIENT_KEY", value_name = "FILE")]
     client_key: Option<PathBuf>,
-    /// For a daemon of this process's own, which the user's key is not for.
+    /// Set for the demo's own daemon, which would refuse the user's API key.
     #[arg(skip)]
     is_keyless: bool,
 }
@@ -73,7 +72,7 @@ impl std::fmt::Display for Refused {
                 formatter.write_str("the daemon does not run the role that serves this command")
             }
             "" => write!(formatter, "{}", self.0.code()),
-            // tonic's own, whose words say nothing.
+            // A status with a source is a transport error from tonic, whose own message does not help.
             _ if self.0.source().is_some() => {
                 let cause = anyhow::Chain::new(&self.0).last().expect("it holds the status");
                 write!(formatter, "the connection failed ({cause}); if the daemon has TLS, use an https:// URL")
@@ -128,7 +127,7 @@ impl Server {
         let url = if self.url.contains("://") { self.url.clone() } else { format!("http://{}", self.url) };
         let endpoint = Endpoint::from_shared(url.clone()).with_context(|| format!("{url} is not a URL"))?;
         let endpoint = if url.starts_with("https:") { endpoint.tls_config(self.tls()?)? } else { endpoint };
-        let key = crate::cli::secret(self.api_key_file.as_deref(), API_KEY_VARIABLE)?.filter(|_| !self.is_keyless);
+        let key = read_secret(self.api_key_file.as_deref(), API_KEY_VARIABLE)?.filter(|_| !self.is_keyless);
         let key = key.map(|key| format!("Bearer {key}").parse()).transpose().context("that is not an API key")?;
         let endpoint =
             endpoint.connect_timeout(CONNECT_TIMEOUT).initial_connection_window_size(CONNECTION_WINDOW_BYTES);

@@ -87,26 +87,38 @@ impl Server {
     }
 }
 
-/// `first` is the start, and any held calls.
+/// Enrols from `recordings`. `first` holds the start message, and the ids of any calls with held speech.
 pub async fn enrol(
     mut trainer: Trainer,
     first: Vec<enroll_request::Input>,
     recordings: impl Iterator<Item = anyhow::Result<Recording>> + Send + 'static,
 ) -> anyhow::Result<api::EnrollResponse> {
     use enroll_request::Input;
-    let (ends, wrap) = ((first, Input::Commit(api::Commit {})), |input| api::EnrollRequest { input: Some(input) });
-    upload(ends, recordings, (Input::Recording, Input::Audio, wrap), async |requests| trainer.enroll(requests).await)
-        .await
+    let messages = UploadMessages {
+        first,
+        format: Input::Recording,
+        audio: Input::Audio,
+        commit: Input::Commit(api::Commit {}),
+        request: |input| api::EnrollRequest { input: Some(input) },
+    };
+    upload(messages, recordings, async |requests| trainer.enroll(requests).await).await
 }
 
-/// How a stream's inputs are made for a recording's format and its audio, and a request from an input.
-type Makers<Input, Request> = (fn(api::AudioFormat) -> Input, fn(Bytes) -> Input, fn(Input) -> Request);
+/// How to make the messages of one of the methods that take recordings.
+pub struct UploadMessages<Input, Request> {
+    /// Sent before any recording.
+    pub first: Vec<Input>,
+    pub format: fn(api::AudioFormat) -> Input,
+    pub audio: fn(Bytes) -> Input,
+    pub commit: Input,
+    pub request: fn(Input) -> Request,
+}
 
 /// Commits only once every recording has been read whole.
 pub async fn upload<Input: Send + 'static, Request: Send + 'static, Response>(
-    (first, commit): (Vec<Input>, Input),
+    UploadMessages { first, format, audio, commit, request }: UploadMessages<Input, Request>,
     recordings: impl Iterator<Item = anyhow::Result<Recording>> + Send + 'static,
-    (format, audio, request): Makers<Input, Request>,
+
     method: impl AsyncFnOnce(ReceiverStream<Request>) -> Result<tonic::Response<Response>, Status>,
 ) -> anyhow::Result<Response> {
     let (sender, requests) = mpsc::channel(QUEUED_MESSAGES);

@@ -7,9 +7,10 @@ use serde_json::json;
 
 use crate::bundle::BundleFile;
 use crate::cli::client::connection::{Refused, Server, for_each_page, in_chunks, reply};
-use crate::cli::output::printer::{Output, StagedFile};
-use crate::cli::output::words::{moment, timestamp};
-use crate::cli::read_bundle;
+use crate::cli::files::read_bundle;
+use crate::cli::output::printer::Output;
+use crate::cli::output::staged_file::StagedFile;
+use crate::cli::output::words::{timestamp, whole_seconds};
 use crate::server::api;
 
 #[derive(clap::Subcommand)]
@@ -105,7 +106,7 @@ impl Output {
         let api::Bundle { bundle_version, recipe, training_speakers, adaptation_speakers, size_bytes, .. } = &bundle;
         let mut text = format!(
             "{bundle_version}\t{}\t{:.1} MB\t{recipe}, {training_speakers} speakers",
-            moment(bundle.create_time),
+            whole_seconds(bundle.create_time),
             *size_bytes as f64 / 1e6
         );
         text.extend((*adaptation_speakers > 0).then(|| format!(", adapted to {adaptation_speakers}")));

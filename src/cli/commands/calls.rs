@@ -65,7 +65,7 @@ impl Command {
                 let (speaker_id, id) = (speaker.unwrap_or_default(), call_id.clone());
                 let request = api::RegisterCallRequest { call_id, speaker_id, policy, continuous, hold_speech };
                 reply(verifier.register_call(request).await)?;
-                return output.done("registered", ("call_id", &id)).map(|()| ExitCode::SUCCESS);
+                return output.done("registered", "call_id", &id).map(|()| ExitCode::SUCCESS);
             }
             Self::Claim { call_id, speaker } => {
                 (call_id, Control::Claim(api::Claim { speaker_id: speaker }), "claimed")
@@ -76,6 +76,6 @@ impl Command {
         reply(
             verifier.control_call(api::ControlCallRequest { call_id: call_id.clone(), control: Some(control) }).await,
         )?;
-        output.done(event, ("call_id", &call_id)).map(|()| ExitCode::SUCCESS)
+        output.done(event, "call_id", &call_id).map(|()| ExitCode::SUCCESS)
     }
 }

@@ -8,8 +8,10 @@ use anyhow::Context;
 use rayon::prelude::*;
 
 use crate::bundle::BundleFile;
-use crate::cli::output::printer::{Output, StagedFile};
+use crate::cli::files::read_bundle;
+use crate::cli::output::printer::Output;
 use crate::cli::output::progress::StageBar;
+use crate::cli::output::staged_file::StagedFile;
 use crate::decision::{Decider, FalseAcceptRate, Policy};
 use crate::evaluation::{
     CallSummary, Estimate, Summary, SystemScores, SystemSummary, TrialList, TrialPaths, evaluate, report,
@@ -57,7 +59,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
-    let bundle = args.bundle.as_deref().map_or_else(|| Ok(BundleFile::starter()), crate::cli::read_bundle)?;
+    let bundle = args.bundle.as_deref().map_or_else(|| Ok(BundleFile::starter()), read_bundle)?;
     let wants_all = args.compare.iter().any(|name| name == "all") || (args.compare.is_empty() && args.report.is_some());
     let mut names =
         if wants_all { SystemScores::names(&bundle) } else { args.compare.iter().map(String::as_str).collect() };

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::train::mixtures_parser;
 use crate::cli::client::connection::{Refused, Server, Trainer, for_each_page, in_chunks, reply};
+use crate::cli::files::read_network;
 use crate::cli::output::printer::Output;
 use crate::cli::output::progress::StageBar;
-use crate::cli::output::words::{moment, percent, plain_name, timestamp};
+use crate::cli::output::words::{percent, plain_name, timestamp, whole_seconds};
 use crate::server::api::{self, JobState};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -25,7 +27,7 @@ pub enum Command {
         #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         corpus: String,
         /// The world model's size [default: 256]
-        #[arg(long, value_parser = crate::cli::commands::train::mixtures_parser())]
+        #[arg(long, value_parser = mixtures_parser())]
         mixtures: Option<usize>,
         /// Credit for the training speech, which the bundle carries
         #[arg(long)]
@@ -102,7 +104,7 @@ async fn start(spec: api::JobSpec, options: Options, mut trainer: Trainer, outpu
     let Options { embedder, seed, keep_inactive, force, no_wait } = options;
     let mut network_id = String::new();
     if let Some(path) = embedder {
-        let chunks = in_chunks(&crate::cli::read_network(&path)?.into(), |chunk| api::UploadNetworkRequest { chunk });
+        let chunks = in_chunks(&read_network(&path)?.into(), |chunk| api::UploadNetworkRequest { chunk });
         network_id = reply(trainer.upload_network(chunks).await)?.network_id;
     }
     let spec = Some(api::JobSpec { network_id, seed, keep_inactive, force, ..spec });
@@ -140,7 +142,7 @@ impl Output {
         let (state, corpus) =
             (plain_name(job.state()), job.spec.as_ref().map(|spec| &spec.corpus).filter(|c| !c.is_empty()));
         let task = corpus.map_or("adapt".into(), |corpus| format!("train on {corpus}"));
-        let mut text = format!("{job_id}\t{}\t{task}\t{state}", moment(job.create_time));
+        let mut text = format!("{job_id}\t{}\t{task}\t{state}", whole_seconds(job.create_time));
         match job.state() {
             JobState::Running => text += &format!(": {stage}, {steps_done} of {steps}"),
             JobState::Succeeded if *activated => text += &format!(": bundle {bundle_version} is active"),

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::store::Place;
 use crate::cli::output::printer::Output;
-use crate::cli::output::words::{moment, timestamp};
+use crate::cli::output::words::{timestamp, whole_seconds};
+use crate::cli::settings::store::StoreArgs;
 use crate::ids::KeyName;
 use crate::store::{ApiKey, KeyRole, Store};
 
@@ -20,23 +20,25 @@ pub enum Command {
         #[arg(long = "role", value_name = "ROLE", required = true, value_delimiter = ',')]
         roles: Vec<KeyRole>,
         #[command(flatten)]
-        place: Place,
+        store_args: StoreArgs,
     },
     /// List the API keys
-    List(Place),
+    List(StoreArgs),
     /// Refuse a key from its next request on, in every process
     Revoke {
         name: KeyName,
         #[command(flatten)]
-        place: Place,
+        store_args: StoreArgs,
     },
 }
 
 impl Command {
     pub async fn run(self, output: Output) -> anyhow::Result<()> {
         let store = match &self {
-            Self::Create { place, .. } => Store::open(&place.location()?, Duration::MAX).await,
-            Self::List(place) | Self::Revoke { place, .. } => Store::open_existing(&place.location()?).await,
+            Self::Create { store_args, .. } => Store::open(&store_args.location()?, Duration::MAX).await,
+            Self::List(store_args) | Self::Revoke { store_args, .. } => {
+                Store::open_existing(&store_args.location()?).await
+            }
         }?;
         match self {
             Self::Create { name, roles, .. } => {
@@ -46,7 +48,7 @@ impl Command {
             Self::List(_) => store.api_keys().await?.into_iter().try_for_each(|key| output.api_key(key)),
             Self::Revoke { name, .. } => {
                 store.revoke_api_key(&name).await?;
-                output.done("revoked", ("name", name.as_str()))
+                output.done("revoked", "name", name.as_str())
             }
         }?;
         store.close().await;
@@ -58,9 +60,9 @@ impl Output {
     fn api_key(self, ApiKey { name, roles, created_at, revoked_at }: ApiKey) -> anyhow::Result<()> {
         let (name, created, revoked) = (name.as_str(), Some(created_at.into()), revoked_at.map(Into::into));
         let words: Vec<String> = roles.iter().map(KeyRole::to_string).collect();
-        let state = revoked.map_or("active".into(), |_| format!("revoked {}", moment(revoked)));
+        let state = revoked.map_or("active".into(), |_| format!("revoked {}", whole_seconds(revoked)));
         let object =
             json!({"name": name, "roles": roles, "create_time": timestamp(created), "revoke_time": timestamp(revoked)});
-        self.print(object, format_args!("{name}\t{}\tmade {}\t{state}", words.join(","), moment(created)))
+        self.print(object, format_args!("{name}\t{}\tmade {}\t{state}", words.join(","), whole_seconds(created)))
     }
 }

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod bundles;
 pub mod calls;
+pub mod decisions;
 pub mod demo;
 pub mod enroll;
 pub mod eval;

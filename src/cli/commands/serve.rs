@@ -26,8 +26,11 @@ fn start_logging() {
 pub async fn run(settings: Settings) -> anyhow::Result<()> {
     start_logging();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let daemon = Daemon::start(settings.config()?).await?;
-    let (http, audiosocket) = (daemon.http_address.map(display), daemon.audiosocket_address.map(display));
+    let adapters = settings.adapters.adapters()?;
+    let daemon = Daemon::start_with_adapters(settings.config()?, adapters).await?;
+    // Scripts that ask for free ports read them from this line.
+    let (http, audiosocket) =
+        (daemon.http_address.map(display), daemon.adapter_addresses.get("audiosocket").map(display));
     tracing::info!(grpc = %daemon.address, http, audiosocket, "listening");
     tokio::select! {
         _ = terminate.recv() => {}

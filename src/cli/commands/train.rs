@@ -7,8 +7,10 @@ use anyhow::Context;
 use clap::builder::{PossibleValue, RangedU64ValueParser};
 
 use crate::bundle::BundleFile;
-use crate::cli::output::printer::{Output, StagedFile};
+use crate::cli::files::read_network;
+use crate::cli::output::printer::Output;
 use crate::cli::output::progress::StageBar;
+use crate::cli::output::staged_file::StagedFile;
 use crate::training::{Corpus, MIXTURES, Recipe, TrainingSettings, train};
 
 #[derive(clap::Args)]
@@ -52,7 +54,7 @@ impl clap::ValueEnum for Recipe {
 pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
     let Args { corpus, out, embedder, recipe, mixtures, seed, credit } = args;
     let mut file = StagedFile::create(&out)?;
-    let network = embedder.as_deref().map(crate::cli::read_network).transpose()?;
+    let network = embedder.as_deref().map(read_network).transpose()?;
     let settings = TrainingSettings { recipe, mixtures, seed, credit, network };
     let progress = StageBar::new();
     let bytes = BundleFile::encode(&train(&Corpus::read(&corpus, None, seed, &progress)?, &settings, &progress)?);

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::client::connection::{Server, for_each_page, reply};
-use crate::cli::client::recording::{Recording, upload};
+use crate::cli::client::recording::{Recording, UploadMessages, upload};
 use crate::cli::output::printer::Output;
-use crate::cli::output::words::{moment, timestamp};
+use crate::cli::output::words::{timestamp, whole_seconds};
 use crate::ids::FraudsterId;
 use crate::server::api;
 use crate::server::api::add_fraudster_request::Input;
@@ -37,10 +37,15 @@ impl Command {
         match self {
             Self::Add { id, files, channel } => {
                 let recordings = files.into_iter().map(move |path| Recording::open(&path, channel));
-                let ends = (vec![Input::FraudsterId(id.as_str().into())], Input::Commit(api::Commit {}));
-                let wrap = |input| api::AddFraudsterRequest { input: Some(input) };
+                let messages = UploadMessages {
+                    first: vec![Input::FraudsterId(id.as_str().into())],
+                    format: Input::Recording,
+                    audio: Input::Audio,
+                    commit: Input::Commit(api::Commit {}),
+                    request: |input| api::AddFraudsterRequest { input: Some(input) },
+                };
                 let send = async |requests| trainer.add_fraudster(requests).await;
-                let added = upload(ends, recordings, (Input::Recording, Input::Audio, wrap), send).await?;
+                let added = upload(messages, recordings, send).await?;
                 output.fraudster(added.fraudster.unwrap_or_default())
             }
             Self::List => {
@@ -54,7 +59,7 @@ impl Command {
                 reply(
                     trainer.delete_fraudster(api::DeleteFraudsterRequest { fraudster_id: id.as_str().into() }).await,
                 )?;
-                output.done("deleted", ("fraudster_id", id.as_str()))
+                output.done("deleted", "fraudster_id", id.as_str())
             }
         }
     }
@@ -64,6 +69,6 @@ impl Output {
     fn fraudster(self, fraudster: api::Fraudster) -> anyhow::Result<()> {
         let api::Fraudster { fraudster_id: id, speech_seconds: seconds, create_time } = fraudster;
         let object = json!({"fraudster_id": id, "speech_seconds": seconds, "create_time": timestamp(create_time)});
-        self.print(object, format_args!("{id}\t{seconds:.1} s of speech\tadded {}", moment(create_time)))
+        self.print(object, format_args!("{id}\t{seconds:.1} s of speech\tadded {}", whole_seconds(create_time)))
     }
 }

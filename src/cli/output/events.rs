@@ -10,7 +10,7 @@ use crate::server::api::verify_response::Event;
 /// The gauge shows log-likelihood ratios out to this far on each side, one to a cell.
 const GAUGE_REACH: i32 = 12;
 
-/// Without the digits that widening to 64 bits would add.
+/// Rounds a score, so that JSON does not show the false digits that widening it to 64 bits adds.
 fn rounded(score: f32) -> f64 {
     (f64::from(score) * 1e5).round() / 1e5
 }

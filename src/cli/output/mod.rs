@@ -3,4 +3,5 @@
 pub mod events;
 pub mod printer;
 pub mod progress;
+pub mod staged_file;
 pub mod words;

@@ -1,14 +1,10 @@
-//! Where commands put their results.
+//! Prints the results of commands.
 
 use std::fmt::Display;
-use std::io::{BufWriter, Write};
-use std::ops::{Deref, DerefMut};
-use std::path::{Path, PathBuf};
+use std::io::Write;
 
-use anyhow::Context;
 use serde::Serialize;
 use serde_json::json;
-use tempfile::NamedTempFile;
 
 use crate::bundle::BundleFile;
 
@@ -24,8 +20,8 @@ impl Output {
         Ok(writeln!(std::io::stdout(), "{line}")?)
     }
 
-    /// Says that something was done to the thing with this field and id.
-    pub fn done(self, event: &str, (field, id): (&str, &str)) -> anyhow::Result<()> {
+    /// Reports that `event` happened to the thing with this `id`, which the JSON gives under the name `field`.
+    pub fn done(self, event: &str, field: &str, id: &str) -> anyhow::Result<()> {
         self.print(json!({"event": event, field: id}), format_args!("{id}: {}", event.replace('_', " ")))
     }
 
@@ -45,44 +41,5 @@ impl Output {
             made.credit,
         );
         self.print(json!({"version": version.0, "bytes": bytes, "provenance": made}), text.trim_end())
-    }
-}
-
-/// A file that replaces its target only once it is whole. Making it first finds a bad path before long work.
-pub struct StagedFile {
-    writer: BufWriter<NamedTempFile>,
-    target: PathBuf,
-}
-
-impl StagedFile {
-    pub fn create(target: &Path) -> anyhow::Result<Self> {
-        let cannot_write = || format!("cannot write {}", target.display());
-        let is_special = target.metadata().is_ok_and(|target| !target.is_file());
-        anyhow::ensure!(!is_special, "{}: it is not a plain file", cannot_write());
-        let folder = target.parent().with_context(cannot_write)?;
-        let file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path));
-        Ok(Self { writer: BufWriter::new(file.with_context(cannot_write)?), target: target.into() })
-    }
-
-    pub fn commit(self) -> anyhow::Result<()> {
-        self.writer
-            .into_inner()?
-            .persist(&self.target)
-            .with_context(|| format!("cannot write {}", self.target.display()))?;
-        Ok(())
-    }
-}
-
-impl Deref for StagedFile {
-    type Target = BufWriter<NamedTempFile>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.writer
-    }
-}
-
-impl DerefMut for StagedFile {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.writer
     }
 }

@@ -11,13 +11,13 @@ pub fn plain_name(variant: impl Debug) -> String {
     format!("{variant:?}").to_snake_case()
 }
 
-/// In RFC 3339.
+/// Gives a time in RFC 3339, or null.
 pub fn timestamp(time: Option<Timestamp>) -> Value {
     time.map(|time| time.to_string()).into()
 }
 
-/// To the second.
-pub fn moment(time: Option<Timestamp>) -> Timestamp {
+/// Cuts a time down to whole seconds, for people to read.
+pub fn whole_seconds(time: Option<Timestamp>) -> Timestamp {
     Timestamp { nanos: 0, ..time.unwrap_or_default() }
 }
 

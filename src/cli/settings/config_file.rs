@@ -1,10 +1,15 @@
 //! Makes each of the daemon's flags a variable too, and a key of the config file.
+//!
+//! clap does the layering: it prefers a flag to a variable, and a variable to a default. The file's values become the
+//! defaults, so a setting has one declaration and one parser wherever it comes from.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Arg, ArgMatches, Command};
+
+use crate::server::read_text;
 
 const CONFIG: &str = "config";
 
@@ -35,7 +40,7 @@ fn for_each_setting(command: Command, change: &dyn Fn(Arg) -> Arg) -> Command {
 fn with_variable(arg: Arg) -> Arg {
     let variable = format!("VOICEGATE_{}", arg.get_id().as_str().to_uppercase());
     match arg.get_default_values() {
-        // A switch alone means true.
+        // A switch takes an optional value, and means true without one.
         [usual] if *usual == "true" || *usual == "false" => {
             arg.num_args(0..=1).default_missing_value("true").env(variable)
         }
@@ -44,10 +49,10 @@ fn with_variable(arg: Arg) -> Arg {
     }
 }
 
-/// Reports every fault at once.
+/// Reads the file, and checks each value with its flag's own parser. The error names every fault at once.
 fn read(path: &Path, serve: &Command) -> anyhow::Result<HashMap<String, String>> {
-    // The whole error would quote a line, which may hold a password.
-    let text = crate::cli::read_text(path)?;
+    let text = read_text(path)?;
+    // The parser's full error would quote the line, which may hold a password.
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
         let line = text[..error.span().map_or(0, |span| span.start)].split('\n').count();
         anyhow::anyhow!("line {line}: {}", error.message())

@@ -1,32 +1,29 @@
-//! The daemon's settings. Each is a flag, a variable and a key of the config file, in that order of strength.
+//! The daemon's settings. Each is a flag, a variable and a key of the config file, in that order of precedence.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
 use clap::{ArgAction, value_parser};
 
-use crate::cli::commands::store::Place;
+use super::store::StoreArgs;
 use crate::decision::{FalseAcceptRate, Policy};
 use crate::server::{
-    Config, DAY, Limits, Role, Signals, TlsFiles, TwilioAccount, USUAL_AUDIT_DAYS, USUAL_EXPIRY_DAYS,
-    USUAL_WATCHLIST_RATE,
+    AdapterSettings, Config, DAY, DEFAULT_AUDIT_DAYS, DEFAULT_EXPIRY_DAYS, DEFAULT_WATCHLIST_RATE, Limits, Role,
+    Signals, TlsFiles, parse_address,
 };
 use crate::store::Lockout;
 use crate::training::LEAST_ENROLMENT_SPEECH;
 
-const TWILIO_TOKEN_VARIABLE: &str = "VOICEGATE_TWILIO_TOKEN";
-
 #[derive(clap::Args)]
 pub struct Settings {
     #[command(flatten)]
-    place: Place,
+    store_args: StoreArgs,
     /// The address for gRPC
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051", value_parser = address)]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051", value_parser = parse_address)]
     listen: SocketAddr,
     /// The address for probes, metrics, the console, the API as JSON, and Twilio
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     http: Option<SocketAddr>,
     /// Run one role, not both
     #[arg(long, value_enum)]
@@ -73,7 +70,7 @@ pub struct Settings {
     watchlist: bool,
     /// The share of other callers that the whole watchlist may stop
     #[arg(long, value_name = "RATE", help_heading = "Policy", value_parser = rate)]
-    #[arg(default_value = USUAL_WATCHLIST_RATE.to_string())]
+    #[arg(default_value = DEFAULT_WATCHLIST_RATE.to_string())]
     watchlist_false_alarm_rate: FalseAcceptRate,
     /// Refuse recordings of the enrolment and of recent accepted calls
     #[arg(long, help_heading = "Policy", action = ArgAction::Set, default_value_t = true)]
@@ -107,21 +104,14 @@ pub struct Settings {
     #[arg(default_value_t = Limits::default().held_speech.as_secs())]
     hold_seconds: u64,
     /// Erase a voiceprint that has gone this long without an accept
-    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = USUAL_EXPIRY_DAYS, value_parser = days())]
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = DEFAULT_EXPIRY_DAYS, value_parser = days())]
     expiry_days: u32,
     /// Keep the audit log this long
-    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = USUAL_AUDIT_DAYS, value_parser = days())]
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = DEFAULT_AUDIT_DAYS, value_parser = days())]
     audit_days: u32,
 
-    /// Take Asterisk AudioSocket calls at this address
-    #[arg(long, value_name = "ADDR", help_heading = "Telephony", value_parser = address)]
-    audiosocket: Option<SocketAddr>,
-    /// Take Twilio streams at /twilio, which Twilio reaches by this wss:// URL
-    #[arg(long, value_name = "URL", help_heading = "Telephony", value_parser = stream_url)]
-    twilio_url: Option<url::Url>,
-    /// The file of the Twilio account's auth token. The variable VOICEGATE_TWILIO_TOKEN can hold it instead
-    #[arg(long, value_name = "FILE", help_heading = "Telephony")]
-    twilio_token_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub adapters: AdapterSettings,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -130,7 +120,7 @@ enum RoleName {
     Trainer,
 }
 
-/// Zero would erase everything at once.
+/// Zero days is refused, since it would erase everything at once.
 fn days() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=36500)
 }
@@ -143,15 +133,6 @@ fn rate(text: &str) -> anyhow::Result<FalseAcceptRate> {
     Ok(FalseAcceptRate::new(text.parse()?)?)
 }
 
-fn address(text: &str) -> std::io::Result<SocketAddr> {
-    let first = std::net::ToSocketAddrs::to_socket_addrs(text)?.min();
-    first.ok_or_else(|| std::io::ErrorKind::AddrNotAvailable.into())
-}
-
-fn stream_url(text: &str) -> anyhow::Result<url::Url> {
-    Some(text.parse::<url::Url>()?).filter(|url| url.scheme() == "wss").context("it must start with wss://")
-}
-
 impl Settings {
     pub fn config(self) -> anyhow::Result<Config> {
         let tls = match (self.tls_cert, self.tls_key, self.tls_client_ca) {
@@ -159,19 +140,14 @@ impl Settings {
             (None, None, None) => None,
             _ => anyhow::bail!("TLS needs both --tls-cert and --tls-key"),
         };
-        let account = |url| {
-            let token = crate::cli::secret(self.twilio_token_file.as_deref(), TWILIO_TOKEN_VARIABLE)?;
-            let needed = || format!("Twilio needs its auth token, in --twilio-token-file or {TWILIO_TOKEN_VARIABLE}");
-            anyhow::Ok(TwilioAccount { url, token: token.with_context(needed)? })
-        };
+
         let [least, most] = [self.min_speech_seconds, self.max_speech_seconds]
             .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
         let first_lock = Duration::from_secs(self.lockout_seconds);
         Ok(Config {
             listen: self.listen,
             http: self.http,
-            audiosocket: self.audiosocket,
-            twilio: self.twilio_url.map(account).transpose()?,
+
             tls,
             is_behind_tls_proxy: self.behind_tls_proxy,
             role: self.role.map(|role| match role {
@@ -196,7 +172,7 @@ impl Settings {
             least_enrolment_speech: Duration::from_secs(self.min_enroll_seconds),
             expiry: DAY * self.expiry_days,
             audit_retention: DAY * self.audit_days,
-            store: self.place.location()?,
+            store: self.store_args.location()?,
             ..Config::local(PathBuf::new())
         })
     }

@@ -1,4 +1,5 @@
-//! Who may do what. Every request passes here, whether it came by gRPC, HTTP or WebSocket.
+//! Checks the API key and role of every request, whether it came by gRPC, HTTP or WebSocket. Only adapters are
+//! exempt, since each authenticates its own requests.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,62 +13,28 @@ use axum::middleware::Next;
 use axum::response::Response;
 use tonic::Status;
 
-use crate::server::adapters::twilio;
-use crate::server::config::TwilioAccount;
+use super::denial::Denial;
+use super::grant::{Grant, Peer};
 use crate::server::error::ServerError;
-use crate::server::http::{console, error_response};
+use crate::server::http::console;
+use crate::server::http::errors::error_response;
 use crate::server::readiness::Readiness;
 use crate::store::{KeyRole, Store, StoreError};
 
 /// A browser cannot set a WebSocket's headers, so it offers the key as a subprotocol.
 const KEY_PROTOCOL_PREFIX: &str = "bearer.";
 
-/// Clients get the name of each.
-#[derive(Debug, Clone, Copy, thiserror::Error, strum::IntoStaticStr)]
-#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
-pub enum Denial {
-    #[error("this needs an API key, sent as `authorization: Bearer KEY`; the commands read it from VOICEGATE_API_KEY")]
-    NoKey,
-    #[error("the API key is unknown, or has been revoked")]
-    BadKey,
-    #[error("this needs a client certificate")]
-    NoCertificate,
-    #[error("this needs a key with the {0} role")]
-    WrongRole(KeyRole),
-    #[error("a daemon without API keys serves only its own page, at a loopback address")]
-    ForeignOrigin,
-    #[error("the request does not carry Twilio's signature for the configured URL")]
-    BadSignature,
-}
-
-/// What the connection has shown.
-#[derive(Clone, Copy, Default)]
-pub struct Peer {
-    pub has_certificate: bool,
-}
-
-/// The roles of a request that was let in.
-#[derive(Clone, Default)]
-pub struct Grant(Vec<KeyRole>);
-
-impl Grant {
-    pub fn require(&self, role: KeyRole) -> Result<(), Denial> {
-        self.0.iter().any(|held| [role, KeyRole::Admin].contains(held)).then_some(()).ok_or(Denial::WrongRole(role))
-    }
-}
-
 enum Need {
     Nothing,
-    Signature,
     AnyKey,
     Role(KeyRole),
 }
 
-/// Whatever is not named here is for admins.
+/// A path that is not named here needs the admin role, so a new method is closed by default.
 fn need_of(path: &str) -> Need {
     match path.strip_prefix('/').and_then(|path| path.split_once('/')) {
         _ if ["/healthz", "/readyz", "/metrics"].contains(&path) || console::has(path) => Need::Nothing,
-        _ if twilio::PATHS.contains(&path) => Need::Signature,
+
         Some(("grpc.health.v1.Health", _)) => Need::Nothing,
         Some(("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _)) => Need::AnyKey,
         Some(("voicegate.v1.Verifier", _)) => Need::Role(KeyRole::Verify),
@@ -79,10 +46,9 @@ fn need_of(path: &str) -> Need {
 pub struct Guard {
     pub store: Arc<Store>,
     pub readiness: Arc<Readiness>,
-    /// Otherwise keys are needed only once one has been made.
+    /// Whether other machines can reach the daemon. If they cannot, keys are needed only once one has been made.
     pub is_exposed: bool,
     pub needs_certificate: bool,
-    pub twilio: Option<TwilioAccount>,
 }
 
 pub async fn guard(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
@@ -103,11 +69,7 @@ impl Guard {
     async fn admit(&self, request: &Parts) -> Result<Grant, ServerError> {
         let role = match need_of(request.uri.path()) {
             Need::Nothing => return Ok(Grant::default()),
-            Need::Signature => {
-                let is_signed =
-                    self.twilio.as_ref().is_some_and(|account| twilio::is_signed(account, &request.headers));
-                return Ok(is_signed.then(Grant::default).ok_or(Denial::BadSignature)?);
-            }
+
             Need::AnyKey => None,
             Need::Role(role) => Some(role),
         };
@@ -139,7 +101,8 @@ fn key_of(request: &Parts) -> Option<&str> {
     bearer.or_else(|| offered.find_map(|protocol| protocol.trim().strip_prefix(KEY_PROTOCOL_PREFIX)))
 }
 
-/// A page on another site can reach loopback, under that name or under its own, which it has pointed here.
+/// Refuses web pages from other sites. A browser on this machine lets them reach loopback, either by a cross-origin
+/// request or by DNS rebinding.
 fn is_from_this_machine(request: &Parts) -> bool {
     let host: Option<Authority> = request.uri.authority().cloned().or_else(|| header(request, HOST)?.parse().ok());
     let is_loopback = host.as_ref().is_some_and(|host| {

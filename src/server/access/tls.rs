@@ -17,12 +17,12 @@ use crate::server::telemetry;
 
 const POLL: Duration = Duration::from_secs(1);
 
-/// In PEM.
+/// The paths of PEM files.
 #[derive(Clone)]
 pub struct TlsFiles {
     pub certificate: PathBuf,
     pub key: PathBuf,
-    /// With it, clients need a certificate that it has signed.
+    /// If this is set, clients need a certificate that it has signed.
     pub client_authority: Option<PathBuf>,
 }
 
@@ -57,7 +57,7 @@ impl TlsFiles {
             Some((path, pem)) => {
                 let mut roots = RootCertStore::empty();
                 certificates(pem, path)?.into_iter().try_for_each(|root| roots.add(root)).map_err(unusable(path))?;
-                // Probes and Twilio have no certificate. The guard asks for one from everything else.
+                // Probes and phone systems have no certificate. The guard asks for one from everything else.
                 let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider));
                 verifier.allow_unauthenticated().build().map_err(unusable(path))?
             }
@@ -77,7 +77,7 @@ impl TlsFiles {
 pub struct Tls(ArcSwap<ServerConfig>);
 
 impl Tls {
-    /// Also returns the work of following the files, which never ends. Bad ones leave the last good ones in use.
+    /// Also returns a task that reloads the files whenever they change. If the new ones are bad, the old stay in use.
     pub fn load(files: TlsFiles) -> Result<(Arc<Self>, impl Future<Output = ()>), ServerError> {
         let contents = files.read()?;
         let tls = Arc::new(Self(ArcSwap::from_pointee(files.settings(&contents)?)));
@@ -97,7 +97,7 @@ impl Tls {
                 Err(_) if last.take().is_none() => continue,
                 Err(error) => Err(error),
             };
-            telemetry::certificate_read(loaded.map(|settings| self.0.store(settings.into())).err());
+            telemetry::certificate_read(loaded.map(|settings| self.0.store(settings.into())).err().as_ref());
         }
     }
 }

@@ -1,25 +1,66 @@
 //! Asterisk's AudioSocket: messages of a kind byte, a big-endian 16-bit length and a payload, over TCP.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use futures_util::future::ready;
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use tokio::io::AsyncRead;
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_util::codec::LengthDelimitedCodec;
 use uuid::Uuid;
 
-use super::{carry, mono, report};
+use super::adapter::{Adapter, Configured, Endpoint, Settings};
+use super::phone_call::{Connected, mono};
 use crate::server::api::Encoding;
+use crate::server::config::{Config, is_beyond_loopback};
 use crate::server::error::{ServerError, invalid};
-use crate::server::http::listener::GREETING;
-use crate::server::verifier::calls::{Calls, Transport};
+use crate::server::http::listener::HANDSHAKE_TIMEOUT;
+use crate::server::setting_values::parse_address;
+use crate::server::verifier::calls::Calls;
 use crate::store::Refusal;
 
 const HEADER_BYTES: usize = 3;
 /// The kinds from 0x10 on are 16-bit little-endian mono PCM at these rates.
 const RATES: [u32; 9] = [8000, 12_000, 16_000, 24_000, 32_000, 44_100, 48_000, 96_000, 192_000];
+
+#[derive(clap::Args)]
+pub struct AudioSocketSettings {
+    /// Take Asterisk AudioSocket calls at this address
+    #[arg(long, value_name = "ADDR", help_heading = "Telephony", value_parser = parse_address)]
+    audiosocket: Option<SocketAddr>,
+}
+
+impl Settings for AudioSocketSettings {
+    const NAME: &str = "audiosocket";
+
+    fn adapter(self) -> Configured {
+        Ok(self.audiosocket.map(|address| Box::new(AudioSocket { address }) as _))
+    }
+}
+
+pub struct AudioSocket {
+    pub address: SocketAddr,
+}
+
+impl Adapter for AudioSocket {
+    fn is_exposed(&self) -> bool {
+        is_beyond_loopback(self.address)
+    }
+
+    fn problem(&self, config: &Config) -> Option<&'static str> {
+        let problem =
+            "AudioSocket has no TLS: keep it on loopback, or carry it in a tunnel and give --behind-tls-proxy";
+        config.is_unproxied(self.address).then_some(problem)
+    }
+
+    fn endpoint(self: Box<Self>, calls: Arc<Calls>) -> Endpoint {
+        let serve = move |socket| serve(Arc::clone(&calls), socket).boxed();
+        Endpoint::Socket { name: AudioSocketSettings::NAME, address: self.address, serve: Box::new(serve) }
+    }
+}
 
 enum Message {
     Id(Uuid),
@@ -27,7 +68,7 @@ enum Message {
     End,
 }
 
-/// Keys, and kinds that Asterisk may add, are passed over.
+/// Returns `None` for a key press, and for kinds of message that Asterisk may add later.
 fn parse(mut frame: Bytes) -> Result<Option<Message>, ServerError> {
     let kind = frame[0];
     frame.advance(HEADER_BYTES);
@@ -47,20 +88,25 @@ fn messages(socket: impl AsyncRead) -> impl Stream<Item = Result<Message, Server
     messages.take_while(|message| ready(!matches!(message, Ok(Message::End))))
 }
 
-pub async fn serve(calls: Arc<Calls>, socket: tokio::net::TcpStream) {
-    report(answer(&calls, socket).await);
+async fn serve(calls: Arc<Calls>, socket: TcpStream) {
+    let _ = answer(&calls, socket).await.map_err(ServerError::report_call_failure);
 }
 
+/// The protocol has no credentials. A connection is authenticated by its UUID, which must have been registered
+/// through the API and works once.
 async fn answer(calls: &Arc<Calls>, socket: impl AsyncRead + Unpin + Send) -> Result<(), ServerError> {
     let mut messages = messages(socket).peekable();
-    let id = match timeout(GREETING, messages.try_next()).await.map_err(|_| ServerError::Idle(GREETING))?? {
+    let id = match timeout(HANDSHAKE_TIMEOUT, messages.try_next())
+        .await
+        .map_err(|_| ServerError::Idle(HANDSHAKE_TIMEOUT))??
+    {
         Some(Message::Id(id)) => id.to_string().parse().expect("a UUID makes a call id"),
         Some(_) => return Err(invalid("uuid")("the first message must be the UUID")),
-        // A load balancer's check.
+        // A load balancer's health check connects and sends nothing.
         None => return Ok(()),
     };
     let call = calls.store.connect_call(&id).await?.ok_or(Refusal::NoSuchCall)?;
-    let first_rate = match calls.patience().wait(std::pin::Pin::new(&mut messages).peek()).await {
+    let first_rate = match calls.timeouts().wait(std::pin::Pin::new(&mut messages).peek()).await {
         Ok(Some(&Ok(Message::Audio { rate, .. }))) => rate,
         Ok(_) => RATES[0],
         Err(error) => return Err(error),
@@ -69,12 +115,12 @@ async fn answer(calls: &Arc<Calls>, socket: impl AsyncRead + Unpin + Send) -> Re
         Message::Audio { rate, bytes } if rate == first_rate => Ok(bytes),
         _ => Err(invalid("audio")("the rate or the UUID changed during the call")),
     });
-    carry(calls, Transport::AudioSocket, (call, mono(Encoding::Pcm16, first_rate)), audio).await
+    let format = mono(Encoding::Pcm16, first_rate);
+    Connected { adapter: AudioSocketSettings::NAME, call, format, audio, replies: None }.run(calls).await
 }
 
 #[cfg(test)]
 mod tests {
-    use futures_util::FutureExt;
     use proptest::prelude::*;
 
     use super::*;

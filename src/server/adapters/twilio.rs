@@ -1,11 +1,14 @@
 //! Twilio Media Streams: JSON messages over a WebSocket whose opening request is signed.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::Context;
 use axum::Router;
 use axum::extract::ws::{self, WebSocket, WebSocketUpgrade};
 use axum::http::HeaderMap;
+use axum::http::request::Parts;
 use axum::routing::get;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::ready;
@@ -15,23 +18,84 @@ use prost::Message as _;
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::{carry, mono, report};
+use super::adapter::{Adapter, Configured, Endpoint, Settings};
+use super::phone_call::{Connected, mono};
 use crate::ids::CallId;
+use crate::server::access::denial::Denial;
 use crate::server::api;
-use crate::server::config::TwilioAccount;
+use crate::server::config::Config;
 use crate::server::error::{ServerError, invalid};
-use crate::server::http::listener::GREETING;
+use crate::server::http::listener::HANDSHAKE_TIMEOUT;
 use crate::server::messages::convert;
-use crate::server::verifier::calls::{Calls, Transport};
-use crate::store::{Action, Control, PhoneCall, Refusal};
+use crate::server::setting_values::read_secret;
+use crate::server::verifier::calls::Calls;
+use crate::store::{Action, Alert, Control, PhoneCall, Refusal};
 
-pub const PATHS: [&str; 2] = ["/twilio", "/twilio/"];
+const TOKEN_VARIABLE: &str = "VOICEGATE_TWILIO_TOKEN";
+const PATHS: [&str; 2] = ["/twilio", "/twilio/"];
 /// Twilio's messages have a few hundred bytes.
 const LARGEST_MESSAGE_BYTES: usize = 256 << 10;
 const READ_BUFFER_BYTES: usize = 2 << 10;
 
+#[derive(clap::Args)]
+pub struct TwilioSettings {
+    /// Take Twilio streams at /twilio, which Twilio reaches by this wss:// URL
+    #[arg(long, value_name = "URL", help_heading = "Telephony", value_parser = stream_url)]
+    twilio_url: Option<url::Url>,
+    /// The file of the Twilio account's auth token. The variable VOICEGATE_TWILIO_TOKEN can hold it instead
+    #[arg(long, value_name = "FILE", help_heading = "Telephony")]
+    twilio_token_file: Option<PathBuf>,
+}
+
+fn stream_url(text: &str) -> anyhow::Result<url::Url> {
+    Some(text.parse::<url::Url>()?).filter(|url| url.scheme() == "wss").context("it must start with wss://")
+}
+
+impl Settings for TwilioSettings {
+    const NAME: &str = "twilio";
+
+    fn adapter(self) -> Configured {
+        let Some(url) = self.twilio_url else { return Ok(None) };
+        let token = read_secret(self.twilio_token_file.as_deref(), TOKEN_VARIABLE)?;
+        let needed = || format!("Twilio needs its auth token, in --twilio-token-file or {TOKEN_VARIABLE}");
+        Ok(Some(Box::new(Twilio { url, token: token.with_context(needed)? })))
+    }
+}
+
+struct Twilio {
+    /// The URL exactly as the TwiML gives it, since that is what Twilio signs.
+    url: url::Url,
+    token: String,
+}
+
+impl Adapter for Twilio {
+    /// Twilio must be able to reach the daemon, even if a proxy hides that.
+    fn is_exposed(&self) -> bool {
+        true
+    }
+
+    fn problem(&self, config: &Config) -> Option<&'static str> {
+        config.http.is_none().then_some("Twilio is served at the HTTP address: give --http")
+    }
+
+    fn endpoint(self: Box<Self>, calls: Arc<Calls>) -> Endpoint {
+        let open = get(async move |upgrade: WebSocketUpgrade| {
+            let upgrade = upgrade.max_message_size(LARGEST_MESSAGE_BYTES).read_buffer_size(READ_BUFFER_BYTES);
+            upgrade.on_upgrade(async move |mut socket| {
+                let _ = answer(&calls, &mut socket).await.map_err(ServerError::report_call_failure);
+                let _ = timeout(HANDSHAKE_TIMEOUT, socket.send(ws::Message::Close(None))).await;
+            })
+        });
+        let routes = PATHS.iter().fold(Router::new(), |routes, path| routes.route(path, open.clone()));
+        let authenticate = move |request: &Parts| {
+            is_signed(&self, &request.headers).then_some(()).ok_or(Denial::BadSignature("Twilio"))
+        };
+        Endpoint::Http { routes, authenticate: Arc::new(authenticate) }
+    }
+}
+
 /// Twilio signs the stream's URL with the account's token, at times with a slash added or the port left out.
-pub fn is_signed(account: &TwilioAccount, headers: &HeaderMap) -> bool {
+fn is_signed(account: &Twilio, headers: &HeaderMap) -> bool {
     let signature = headers.get("x-twilio-signature").and_then(|text| BASE64_STANDARD.decode(text).ok());
     let mut portless = account.url.clone();
     let _ = portless.set_port(None);
@@ -41,17 +105,6 @@ pub fn is_signed(account: &TwilioAccount, headers: &HeaderMap) -> bool {
         signature.as_ref().is_some_and(|signature| mac.verify_slice(signature).is_ok())
     };
     [&account.url, &portless].iter().any(|url| signs(url.as_str(), "") || signs(url.as_str(), "/"))
-}
-
-pub fn routes(calls: Arc<Calls>) -> Router {
-    let open = get(async move |upgrade: WebSocketUpgrade| {
-        let upgrade = upgrade.max_message_size(LARGEST_MESSAGE_BYTES).read_buffer_size(READ_BUFFER_BYTES);
-        upgrade.on_upgrade(async move |mut socket| {
-            report(answer(&calls, &mut socket).await);
-            let _ = timeout(GREETING, socket.send(ws::Message::Close(None))).await;
-        })
-    });
-    PATHS.iter().fold(Router::new(), |routes, path| routes.route(path, open.clone()))
 }
 
 #[derive(Deserialize)]
@@ -84,7 +137,7 @@ struct Media {
     payload: String,
 }
 
-/// The parser's own words could quote audio, and would end up in a log.
+/// The parser's own error is dropped, since it could quote audio and would be logged.
 fn parse(text: &str) -> Result<Message, ServerError> {
     serde_json::from_str(text).map_err(|_| invalid("message")("it is not a Twilio Media Streams message"))
 }
@@ -96,7 +149,10 @@ async fn answer(calls: &Arc<Calls>, socket: &mut WebSocket) -> Result<(), Server
         frames.filter_map(|frame| ready(if let ws::Message::Text(text) = frame { Some(parse(&text)) } else { None }));
     let mut messages = messages.try_take_while(|message| ready(Ok(message.event != "stop")));
     let start = async { (&mut messages).try_filter_map(|message| ready(Ok(message.start))).try_next().await };
-    let Some(start) = timeout(GREETING, start).await.map_err(|_| ServerError::Idle(GREETING))?? else { return Ok(()) };
+    let Some(start) = timeout(HANDSHAKE_TIMEOUT, start).await.map_err(|_| ServerError::Idle(HANDSHAKE_TIMEOUT))??
+    else {
+        return Ok(());
+    };
 
     let parameter = |name: &str| start.custom_parameters.get(name).map(String::as_str).filter(|text| !text.is_empty());
     let id: CallId = parameter("call_id").unwrap_or(&start.call_sid).parse().map_err(invalid("call_id"))?;
@@ -104,7 +160,8 @@ async fn answer(calls: &Arc<Calls>, socket: &mut WebSocket) -> Result<(), Server
     let call = match connect(calls, &id, &start, track, parameter).await {
         Ok(call) => call,
         Err(error) => {
-            calls.alert(Action::FailCall, (None, &id), (&error.to_string(), None)).await;
+            let detail = &error.to_string();
+            calls.alert(Alert { action: Action::FailCall, call: &id, speaker: None, detail, audio: None }).await;
             return Err(error);
         }
     };
@@ -113,7 +170,8 @@ async fn answer(calls: &Arc<Calls>, socket: &mut WebSocket) -> Result<(), Server
         let decode = |media: Media| BASE64_STANDARD.decode(media.payload).map(Into::into);
         ready(media.map(decode).transpose().map_err(|_| invalid("media.payload")("it is not base64")))
     });
-    carry(calls, Transport::Twilio, (call, mono(api::Encoding::Mulaw, start.media_format.sample_rate)), audio).await
+    let format = mono(api::Encoding::Mulaw, start.media_format.sample_rate);
+    Connected { adapter: TwilioSettings::NAME, call, format, audio, replies: None }.run(calls).await
 }
 
 /// A call that was registered keeps its options. Any other takes them from the stream's parameters.

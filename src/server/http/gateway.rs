@@ -5,23 +5,22 @@ use std::sync::LazyLock;
 use axum::body::{Body, Bytes};
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{DefaultBodyLimit, Extension};
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use futures_util::{SinkExt, Stream, StreamExt};
-use heck::ToShoutySnakeCase;
 use prost::Message as _;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor, SerializeOptions, Value};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::service::Routes;
-use tonic::{Code, Status, Streaming};
-use tonic_types::StatusExt;
+use tonic::{Status, Streaming};
 
-use crate::server::access::guard::Grant;
+use super::errors::{error_json, error_response};
+use super::listener::HANDSHAKE_TIMEOUT;
+use crate::server::access::grant::Grant;
 use crate::server::api;
 use crate::server::config::{LARGEST_MESSAGE_BYTES, Limits};
 use crate::server::error::{ServerError, invalid};
@@ -38,8 +37,9 @@ pub fn routes(api: Routes, limits: Limits) -> Router {
         let method = Method { api: api.clone(), descriptor };
         let (path, posted) = (method.path(), method.clone());
         let open = async move |Extension(grant), upgrade: WebSocketUpgrade| {
-            let talk =
-                async move |socket| _ = tokio::time::timeout(limits.call_length, method.talk(grant, socket)).await;
+            let talk = async move |socket| {
+                _ = tokio::time::timeout(limits.call_length, method.serve_socket(grant, socket)).await
+            };
             upgrade.protocols([PROTOCOL]).max_message_size(LARGEST_MESSAGE_BYTES).on_upgrade(talk)
         };
         let post = async move |Extension(grant), body: Bytes| {
@@ -96,9 +96,9 @@ impl Method {
     }
 
     /// A text message is a request, a binary one is audio, and empty text ends the requests.
-    async fn talk(&self, grant: Grant, socket: WebSocket) {
+    async fn serve_socket(&self, grant: Grant, socket: WebSocket) {
         let ((mut outgoing, mut incoming), (sender, requests)) = (socket.split(), mpsc::channel(QUEUED_MESSAGES));
-        // It outlives the responses, so that a lost socket cancels the call and does not ask for a decision.
+        // The sender outlives the responses, so that a lost socket cancels the call and does not ask for a decision.
         let mut sender = Some(sender);
         let feed = async {
             while let Some(message) = incoming.next().await {
@@ -131,7 +131,7 @@ impl Method {
         }
         // Closing over unread audio would reset the connection, and lose the last responses.
         let _ = outgoing.close().await;
-        let _ = tokio::time::timeout(crate::server::http::listener::GREETING, incoming.count()).await;
+        let _ = tokio::time::timeout(HANDSHAKE_TIMEOUT, incoming.count()).await;
     }
 }
 
@@ -142,29 +142,6 @@ fn json(response: Result<DynamicMessage, Status>) -> serde_json::Value {
         serialised.map_err(|error| Status::internal(error.to_string()))
     });
     serialised.unwrap_or_else(|status| error_json(&status))
-}
-
-fn error_json(status: &Status) -> serde_json::Value {
-    let code = format!("{:?}", status.code()).to_shouty_snake_case();
-    let reason = status.get_details_error_info().map(|info| info.reason);
-    serde_json::json!({"error": {"code": code, "message": status.message(), "reason": reason}})
-}
-
-/// With the HTTP status that `google.rpc.Code` gives for each code.
-pub fn error_response(status: &Status) -> Response {
-    let code = match status.code() {
-        Code::InvalidArgument | Code::FailedPrecondition | Code::OutOfRange => StatusCode::BAD_REQUEST,
-        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-        Code::PermissionDenied => StatusCode::FORBIDDEN,
-        Code::NotFound => StatusCode::NOT_FOUND,
-        Code::AlreadyExists | Code::Aborted => StatusCode::CONFLICT,
-        Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
-        Code::Unimplemented => StatusCode::NOT_IMPLEMENTED,
-        Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-        Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
-        _ => StatusCode::INTERNAL_SERVER_ERROR,
-    };
-    (code, Json(error_json(status))).into_response()
 }
 
 /// Writes any message, and reads those of one type.

@@ -18,9 +18,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use crate::server::access::guard::Peer;
+use crate::server::access::grant::Peer;
 use crate::server::access::tls::Tls;
 use crate::server::error::ServerError;
+use crate::server::telemetry;
 
 /// h2 closes a connection whose unread small DATA frames pass a budget of half this window. At the
 /// largest window, each stream's own window holds a fast sender back long before that.
@@ -30,8 +31,8 @@ const MOST_STREAMS_PER_CONNECTION: u32 = 1000;
 /// Audio that arrives after its call has ended is answered with a reset, and h2 closes a connection after 1,024.
 const MOST_RESETS_PER_CONNECTION: usize = 1 << 24;
 const KEEPALIVE: Duration = Duration::from_secs(30);
-/// How long a new connection has to say what it wants.
-pub const GREETING: Duration = Duration::from_secs(30);
+/// How long a new connection has to send its first request.
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Room for a whole call centre to connect again at once.
 const BACKLOG: u32 = 4096;
 
@@ -80,13 +81,15 @@ impl Listener {
         let serve = |stream| {
             let (routes, closing, acceptor) = (routes.clone(), closing.clone(), tls.as_ref().map(|tls| tls.acceptor()));
             async move {
-                let Some(acceptor) = acceptor else { return converse(stream, Peer::default(), routes, closing).await };
-                match closing.run_until_cancelled(timeout(GREETING, acceptor.accept(stream))).await {
+                let Some(acceptor) = acceptor else {
+                    return serve_connection(stream, Peer::default(), routes, closing).await;
+                };
+                match closing.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))).await {
                     Some(Ok(Ok(stream))) => {
                         let peer = Peer { has_certificate: stream.get_ref().1.peer_certificates().is_some() };
-                        converse(stream, peer, routes, closing).await;
+                        serve_connection(stream, peer, routes, closing).await;
                     }
-                    Some(Ok(Err(error))) => crate::server::telemetry::handshake_failed(&error),
+                    Some(Ok(Err(error))) => telemetry::handshake_failed(&error),
                     _ => {}
                 }
             }
@@ -97,7 +100,7 @@ impl Listener {
 
 fn protocols() -> Builder<TokioExecutor> {
     let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(GREETING);
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIMEOUT);
     builder
         .http2()
         .timer(TokioTimer::new())
@@ -112,7 +115,7 @@ fn protocols() -> Builder<TokioExecutor> {
     builder
 }
 
-async fn converse(
+async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: Peer,
     routes: Router,
@@ -127,7 +130,7 @@ async fn converse(
     let protocols = protocols();
     let mut connection = std::pin::pin!(protocols.serve_connection_with_upgrades(TokioIo::new(stream), service));
     let stays_silent = async {
-        sleep(GREETING).await;
+        sleep(HANDSHAKE_TIMEOUT).await;
         if has_asked.load(Ordering::Relaxed) {
             std::future::pending().await
         }

@@ -1,4 +1,4 @@
-//! Between the API's messages and the types behind them.
+//! Converts between the API's messages and the types behind them.
 
 use std::fmt::Display;
 use std::str::FromStr;

@@ -15,8 +15,8 @@ impl Page {
         Ok(Self { after, size: if size == 0 { LARGEST_PAGE } else { size.min(LARGEST_PAGE) } })
     }
 
-    /// The page's messages, and the next page's token. A full page may have more behind it.
-    pub fn fill<T: From<R>, R>(
+    /// Converts a page of records, and gives the next page's token, which is empty unless this page is full.
+    pub fn messages<T: From<R>, R>(
         &self,
         records: impl IntoIterator<Item = R>,
         key: fn(&T) -> &String,
@@ -27,7 +27,7 @@ impl Page {
     }
 }
 
-/// A token or id that the server once gave out. None holds a control character, and PostgreSQL refuses a NUL.
+/// Checks a token or id that the server once gave out. None has a control character, and PostgreSQL refuses a NUL.
 pub fn key(field: &'static str, text: String) -> Result<String, ServerError> {
     if text.contains(char::is_control) { Err(invalid(field)("it holds a control character")) } else { Ok(text) }
 }

@@ -6,11 +6,12 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
-use super::loaded::Loaded;
-use crate::bundle::{BundleFile, BundleVersion};
+use super::loaded::LoadedBundle;
+use crate::bundle::BundleFile;
+use crate::server::compute::compute;
 use crate::server::error::ServerError;
-use crate::server::{compute, telemetry};
-use crate::store::{Store, StoreError};
+use crate::server::telemetry;
+use crate::store::{Activation, Store, StoreError};
 
 const POLL: Duration = Duration::from_millis(250);
 /// How far back start-up looks for a bundle that loads.
@@ -18,7 +19,7 @@ const FALLBACKS: u32 = 5;
 
 pub struct Models {
     store: Arc<Store>,
-    active: ArcSwap<Loaded>,
+    active: ArcSwap<LoadedBundle>,
     /// Keeps a poll that read the store before an activation from switching back after it.
     switching: Mutex<()>,
 }
@@ -32,13 +33,13 @@ impl Models {
             store.activate_first_bundle(starter.version()).await?;
         }
         let mut failure = StoreError::Damaged("list of bundles").into();
-        for (_, version) in store.activations(FALLBACKS).await? {
-            match Loaded::from_store(&store, &version).await {
+        for Activation { version, .. } in store.activations(FALLBACKS).await? {
+            match LoadedBundle::from_store(&store, &version).await {
                 Ok(loaded) => {
                     telemetry::bundle_loaded(&version, None);
                     return Ok(Self { store, active: ArcSwap::from_pointee(loaded), switching: Mutex::default() });
                 }
-                // Only a bad file is passed over. An older bundle must not stand in because the store faltered.
+                // Only a bad file is skipped. A passing failure of the store must not bring an older bundle into use.
                 Err(error @ ServerError::Bundle(_)) => {
                     telemetry::bundle_refused(&version, &error);
                     failure = error;
@@ -49,14 +50,14 @@ impl Models {
         Err(failure)
     }
 
-    pub fn active(&self) -> Arc<Loaded> {
+    pub fn active(&self) -> Arc<LoadedBundle> {
         self.active.load_full()
     }
 
     /// Uses `loaded` from the moment that `activation` has made it the store's active bundle.
     pub async fn switch(
         &self,
-        loaded: Loaded,
+        loaded: LoadedBundle,
         activation: impl Future<Output = Result<(), StoreError>>,
     ) -> Result<(), ServerError> {
         let _switching = self.switching.lock().await;
@@ -65,7 +66,7 @@ impl Models {
         Ok(())
     }
 
-    fn switch_to(&self, loaded: Loaded) {
+    fn switch_to(&self, loaded: LoadedBundle) {
         let version = loaded.bundle.version().clone();
         telemetry::bundle_loaded(&version, Some(self.active.swap(Arc::new(loaded)).bundle.version()));
     }
@@ -81,14 +82,14 @@ impl Models {
         }
     }
 
-    async fn catch_up(&self, refused: &mut Option<(i64, BundleVersion)>) -> Result<(), ServerError> {
+    async fn catch_up(&self, refused: &mut Option<Activation>) -> Result<(), ServerError> {
         let _switching = self.switching.lock().await;
         let Some(latest) = self.store.activations(1).await?.pop() else { return Ok(()) };
-        if refused.as_ref() != Some(&latest) && latest.1 != *self.active().bundle.version() {
-            match Loaded::from_store(&self.store, &latest.1).await {
+        if refused.as_ref() != Some(&latest) && latest.version != *self.active().bundle.version() {
+            match LoadedBundle::from_store(&self.store, &latest.version).await {
                 Ok(loaded) => self.switch_to(loaded),
                 Err(error @ ServerError::Bundle(_)) => {
-                    telemetry::bundle_refused(&latest.1, &error);
+                    telemetry::bundle_refused(&latest.version, &error);
                     *refused = Some(latest);
                 }
                 Err(error) => return Err(error),

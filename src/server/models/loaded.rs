@@ -11,14 +11,14 @@ use crate::call::{Claim, OwnPool, Watchlist};
 use crate::decision::{FalseAcceptRate, Reason};
 use crate::features::{Fingerprint, KeptSpeech};
 use crate::ids::SpeakerId;
-use crate::server::compute::cores;
+use crate::server::compute::{compute, compute_heavy, cores};
 use crate::server::error::ServerError;
-use crate::server::{compute, compute_slowly, telemetry};
-use crate::store::{Enrolled, Fraudster, FraudsterVoice, SpeakerState, Store, StoreError, StoredVoice};
+use crate::server::telemetry;
+use crate::store::{Enrolled, Fraudster, FraudsterVoice, PoolMember, SpeakerState, Store, StoreError, StoredVoice};
 use crate::training::voiceprint;
 
-/// A call holds on to the one that it started with.
-pub struct Loaded {
+/// A call keeps the one that it started with, even if another bundle becomes active meanwhile.
+pub struct LoadedBundle {
     pub bundle: Arc<BundleFile>,
     store: Arc<Store>,
     pool: Mutex<CachedPool>,
@@ -37,10 +37,26 @@ struct CachedPool {
     by_enrolment: HashMap<String, Arc<Voiceprint>>,
 }
 
-/// A claim that can be scored, or why it cannot.
-pub type Claimed = Result<(Claim, Enrolled), Reason>;
+pub struct ClaimLookup {
+    /// The speaker, or the reason why a call that claims them cannot be scored.
+    pub claimed: Result<ClaimedSpeaker, Reason>,
+    /// The version of the pool that the cohort came from.
+    pub pool_version: u64,
+}
 
-impl Loaded {
+pub struct ClaimedSpeaker {
+    pub claim: Claim,
+    pub enrolled: Enrolled,
+}
+
+/// A member of the pool or an entry of the watchlist.
+struct PoolVoice<Id> {
+    id: Id,
+    enrolment: String,
+    voiceprint: Arc<Voiceprint>,
+}
+
+impl LoadedBundle {
     pub async fn from_store(store: &Arc<Store>, version: &BundleVersion) -> Result<Self, ServerError> {
         let bytes = store.bundle_bytes(version).await?;
         Self::new(store, compute(|| BundleFile::decode(bytes.into())).await??).await
@@ -53,27 +69,28 @@ impl Loaded {
         Ok(loaded)
     }
 
-    /// Also returns the version of the pool that the cohort came from.
+    /// Gathers what a call needs to be scored against `speaker`.
     pub async fn claim(
         &self,
         speaker: &SpeakerId,
         watchlist_rate: Option<FalseAcceptRate>,
-    ) -> Result<(Claimed, u64), ServerError> {
+    ) -> Result<ClaimLookup, ServerError> {
         let Pool { own, watchlist } = self.pool().await?;
-        let version = own.version;
+        let pool_version = own.version;
         let Some(StoredVoice { enrolled, state: SpeakerState::Enrolled, voiceprint: Some(voiceprint), recent_calls }) =
             self.voice(speaker).await?
         else {
             let state = self.store.speaker(speaker).await?.map(|record| record.state);
-            // Between the two reads, a lock may have ended.
-            return Ok((Err(SpeakerState::bar(state).unwrap_or(Reason::Locked)), version));
+            // If the speaker is usable by this second read, they were locked at the first.
+            let reason = SpeakerState::refusal_reason(state).unwrap_or(Reason::Locked);
+            return Ok(ClaimLookup { claimed: Err(reason), pool_version });
         };
         let mut claim = Claim::new(&self.bundle, &own, speaker, Arc::new(voiceprint));
         (claim.recent_calls, claim.watchlist) = (recent_calls, watchlist_rate.map(|rate| (watchlist, rate)));
-        Ok((Ok((claim, enrolled)), version))
+        Ok(ClaimLookup { claimed: Ok(ClaimedSpeaker { claim, enrolled }), pool_version })
     }
 
-    /// With its voiceprint, which is rebuilt from the kept speech if this bundle has none yet.
+    /// Reads a speaker's voice, and rebuilds its voiceprint from the kept speech if this bundle has none yet.
     async fn voice(&self, speaker: &SpeakerId) -> Result<Option<StoredVoice>, ServerError> {
         let stored = match self.store.voice(speaker, self.bundle.version()).await? {
             Some(stored @ StoredVoice { voiceprint: None, .. }) => stored,
@@ -89,14 +106,15 @@ impl Loaded {
 
     async fn rebuild(&self, speech: Vec<KeptSpeech>) -> Result<Voiceprint, ServerError> {
         let bundle = Arc::clone(&self.bundle);
-        let rebuilt = compute_slowly(move || voiceprint(&bundle.engine, &speech)).await?;
+        let rebuilt = compute_heavy(move || voiceprint(&bundle.engine, &speech)).await?;
         telemetry::voiceprint_rebuilt();
         Ok(rebuilt.map_err(|_| StoreError::Damaged("enrolment"))?)
     }
 
-    /// With its enrolment. It is for work on many speakers, which one damaged row must not stop.
-    pub async fn sound_voiceprint(&self, speaker: SpeakerId) -> Result<Option<(String, Voiceprint)>, ServerError> {
-        let voice = passing_over_damage(self.voice(&speaker).await)?;
+    /// Returns a speaker's enrolment id and voiceprint. A damaged row gives `None`, so that it cannot stop work on many
+    /// speakers.
+    pub async fn undamaged_voiceprint(&self, speaker: SpeakerId) -> Result<Option<(String, Voiceprint)>, ServerError> {
+        let voice = skip_damaged(self.voice(&speaker).await)?;
         Ok(voice.and_then(|voice| Some((voice.enrolled.enrolment, voice.voiceprint?))))
     }
 
@@ -107,7 +125,7 @@ impl Loaded {
             Some(FraudsterVoice::Speech(speech)) => speech,
         };
         let rebuilt = self.rebuild(speech).await?;
-        if let Err(error) = self.store.keep_fraudster_voiceprint(fraudster, (self.bundle.version(), &rebuilt)).await {
+        if let Err(error) = self.store.keep_fraudster_voiceprint(fraudster, self.bundle.version(), &rebuilt).await {
             tracing::warn!(%error, "cannot keep a rebuilt voiceprint");
         }
         Ok(Some(rebuilt))
@@ -129,19 +147,26 @@ impl Loaded {
         known: &HashMap<String, Arc<Voiceprint>>,
     ) -> Result<CachedPool, ServerError> {
         let shared = |voiceprint: Voiceprint| Arc::new(voiceprint.with_fingerprint(Fingerprint::default()));
-        let member = |(speaker, enrolment): (SpeakerId, String)| async move {
+        let member = |PoolMember { speaker: id, enrolment }| async move {
             Ok::<_, ServerError>(match known.get(&enrolment) {
-                Some(voiceprint) => Some((speaker, enrolment, Arc::clone(voiceprint))),
-                None => (self.sound_voiceprint(speaker.clone()).await?)
-                    .map(|(enrolment, voiceprint)| (speaker, enrolment, shared(voiceprint))),
+                Some(voiceprint) => Some(PoolVoice { id, enrolment, voiceprint: Arc::clone(voiceprint) }),
+                None => (self.undamaged_voiceprint(id.clone()).await?).map(|(enrolment, voiceprint)| PoolVoice {
+                    id,
+                    enrolment,
+                    voiceprint: shared(voiceprint),
+                }),
             })
         };
         let entry = |fraudster: Fraudster| async move {
             let voiceprint = match known.get(&fraudster.enrolment) {
                 Some(voiceprint) => Some(Arc::clone(voiceprint)),
-                None => passing_over_damage(self.fraudster_voiceprint(&fraudster).await)?.map(shared),
+                None => skip_damaged(self.fraudster_voiceprint(&fraudster).await)?.map(shared),
             };
-            Ok::<_, ServerError>(voiceprint.map(|voiceprint| (fraudster.id, fraudster.enrolment, voiceprint)))
+            Ok::<_, ServerError>(voiceprint.map(|voiceprint| PoolVoice {
+                id: fraudster.id,
+                enrolment: fraudster.enrolment,
+                voiceprint,
+            }))
         };
         let members =
             stream::iter(self.store.pool_members().await?).map(member).buffered(cores()).try_collect().await?;
@@ -154,17 +179,17 @@ impl Loaded {
 }
 
 fn indexed<Id>(
-    found: Vec<Option<(Id, String, Arc<Voiceprint>)>>,
+    found: Vec<Option<PoolVoice<Id>>>,
     by_enrolment: &mut HashMap<String, Arc<Voiceprint>>,
 ) -> Vec<(Id, Arc<Voiceprint>)> {
-    let index = |(id, enrolment, voiceprint)| {
+    let index = |PoolVoice { id, enrolment, voiceprint }| {
         by_enrolment.insert(enrolment, Arc::clone(&voiceprint));
         (id, voiceprint)
     };
     found.into_iter().flatten().map(index).collect()
 }
 
-fn passing_over_damage<T>(found: Result<Option<T>, ServerError>) -> Result<Option<T>, ServerError> {
+fn skip_damaged<T>(found: Result<Option<T>, ServerError>) -> Result<Option<T>, ServerError> {
     match found {
         Err(error @ ServerError::Store(StoreError::Damaged(_))) => {
             tracing::error!(%error, "passed over a voice");

@@ -2,7 +2,7 @@
 
 use prost_types::Timestamp;
 
-use super::{Reply, Service};
+use super::state::{Reply, TrainerService};
 use crate::decision::Outcome;
 use crate::server::api;
 use crate::server::error::invalid;
@@ -14,7 +14,7 @@ fn period(start: Option<Timestamp>, end: Option<Timestamp>) -> Reply<Period> {
     Ok(Period { since: convert::time("start_time", start)?, until: convert::time("end_time", end)? })
 }
 
-impl Service {
+impl TrainerService {
     pub(super) async fn list_audit_events(
         &self,
         request: api::ListAuditEventsRequest,
@@ -28,7 +28,7 @@ impl Service {
         };
         let page = Page::new(request.page_size, request.page_token)?;
         let records = self.store.audit(&filter, &page.after, page.size).await?;
-        let (events, next_page_token) = page.fill(records, |event: &api::AuditEvent| &event.event_id);
+        let (events, next_page_token) = page.messages(records, |event: &api::AuditEvent| &event.event_id);
         Ok(api::ListAuditEventsResponse { events, next_page_token })
     }
 

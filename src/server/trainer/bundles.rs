@@ -3,11 +3,12 @@
 use bytes::Bytes;
 use tonic::{Status, Streaming};
 
-use super::{Reply, Service};
+use super::state::{Reply, TrainerService};
 use crate::bundle::{BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
+use crate::server::api;
+use crate::server::compute::compute;
 use crate::server::messages::paging::{Page, key};
-use crate::server::models::loaded::Loaded;
-use crate::server::{api, compute};
+use crate::server::models::loaded::LoadedBundle;
 use crate::store::{BundleRecord, Refusal};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -18,7 +19,7 @@ fn version(text: String) -> Reply<BundleVersion> {
     key("bundle_version", text).map(BundleVersion)
 }
 
-impl Service {
+impl TrainerService {
     pub(super) async fn publish_bundle(
         &self,
         chunks: Streaming<api::PublishBundleRequest>,
@@ -28,7 +29,7 @@ impl Service {
         let bundle = compute(|| BundleFile::decode(bytes)).await??;
         let version = bundle.version().clone();
         self.store.add_bundle(&bundle, false).await?;
-        let loaded = Loaded::new(&self.store, bundle).await?;
+        let loaded = LoadedBundle::new(&self.store, bundle).await?;
         self.models.switch(loaded, self.store.activate_bundle(&version, false)).await?;
         Ok(api::PublishBundleResponse { bundle_version: version.0 })
     }
@@ -38,14 +39,15 @@ impl Service {
         request: api::ActivateBundleRequest,
     ) -> Reply<api::ActivateBundleResponse> {
         let version = version(request.bundle_version)?;
-        let loaded = Loaded::from_store(&self.store, &version).await?;
+        let loaded = LoadedBundle::from_store(&self.store, &version).await?;
         self.models.switch(loaded, self.store.activate_bundle(&version, request.force)).await?;
         Ok(api::ActivateBundleResponse {})
     }
 
     pub(super) async fn roll_back_bundle(&self, _: api::RollBackBundleRequest) -> Reply<api::RollBackBundleResponse> {
-        let [(_, from), (_, to)] = self.store.activations(2).await?.try_into().map_err(|_| Refusal::NoEarlierBundle)?;
-        let loaded = Loaded::from_store(&self.store, &to).await?;
+        let latest: [_; 2] = self.store.activations(2).await?.try_into().map_err(|_| Refusal::NoEarlierBundle)?;
+        let [from, to] = latest.map(|activation| activation.version);
+        let loaded = LoadedBundle::from_store(&self.store, &to).await?;
         self.models.switch(loaded, self.store.roll_back(&from)).await?;
         Ok(api::RollBackBundleResponse { bundle_version: to.0 })
     }
@@ -53,13 +55,13 @@ impl Service {
     pub(super) async fn list_bundles(&self, request: api::ListBundlesRequest) -> Reply<api::ListBundlesResponse> {
         let page = Page::new(request.page_size, request.page_token)?;
         let records = self.store.bundles(&page.after, page.size).await?;
-        let (bundles, next_page_token) = page.fill(records, |bundle: &api::Bundle| &bundle.bundle_version);
+        let (bundles, next_page_token) = page.messages(records, |bundle: &api::Bundle| &bundle.bundle_version);
         Ok(api::ListBundlesResponse { bundles, next_page_token })
     }
 
     pub(super) async fn export_bundle(&self, request: api::ExportBundleRequest) -> Reply<Download> {
         let version = match request.bundle_version.is_empty() {
-            true => self.store.activations(1).await?.pop().ok_or(Refusal::NoSuchBundle)?.1,
+            true => self.store.activations(1).await?.pop().ok_or(Refusal::NoSuchBundle)?.version,
             false => version(request.bundle_version)?,
         };
         let bytes = Bytes::from(self.store.bundle_bytes(&version).await?);

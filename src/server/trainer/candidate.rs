@@ -1,4 +1,4 @@
-//! A job's computing: makes a candidate bundle, and measures it beside the active one.
+//! The CPU-bound part of a job. It makes a candidate bundle, and measures it beside the active one.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,10 +22,16 @@ pub enum CandidateError {
     Bundle(#[from] BundleError),
 }
 
-pub struct Order {
+/// A canonical folder, and the corpus root that nothing read from it may lead out of.
+pub struct CorpusFolder {
+    pub root: PathBuf,
+    pub folder: PathBuf,
+}
+
+/// Everything that a candidate is made from.
+pub struct CandidateSpec {
     pub request: JobRequest,
-    /// The corpus root, and the folder under it.
-    pub corpus: Option<(PathBuf, PathBuf)>,
+    pub corpus: Option<CorpusFolder>,
     pub network: Option<Network>,
     pub active: Arc<BundleFile>,
     pub enrolled: Corpus,
@@ -36,15 +42,15 @@ pub struct Candidate {
     pub comparisons: Vec<Comparison>,
 }
 
-impl Order {
-    pub fn fill(self, progress: &dyn Progress) -> Result<Candidate, CandidateError> {
+impl CandidateSpec {
+    pub fn build(self, progress: &dyn Progress) -> Result<Candidate, CandidateError> {
         let Self { request: JobRequest { mixtures, seed, credit, .. }, corpus, network, active, mut enrolled } = self;
         let customers = enrolled.hold_out().map(|mut performers| {
             performers.extend(enrolled.bystanders(BYSTANDERS));
             ("enrolled", performers)
         });
         let (bundle, populations) = match corpus {
-            Some((root, folder)) => {
+            Some(CorpusFolder { root, folder }) => {
                 let mut corpus = Corpus::read(&folder, Some(&root), seed, progress)?;
                 let held_out = ("corpus", corpus.hold_out()?);
                 let settings = TrainingSettings { mixtures, seed, credit, network, ..Default::default() };

@@ -4,25 +4,26 @@ use std::sync::Arc;
 
 use tonic::Streaming;
 
-use super::Service;
 use super::speakers::past_time;
+use super::state::TrainerService;
 use super::uploads::{Recordings, Step, Upload, out_of_place};
 use crate::call::Screening;
 use crate::decision::Reason;
 use crate::features::Fingerprint;
 use crate::ids::{CallId, SpeakerId};
-use crate::server::access::guard::Grant;
+use crate::server::access::grant::Grant;
 use crate::server::api::EnrollMode;
 use crate::server::api::enroll_request::Input;
+use crate::server::compute::compute_heavy;
 use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
-use crate::server::{api, compute_slowly, telemetry};
-use crate::store::{Change, KeyRole, Refusal, SpeakerSpeech, StoreError};
+use crate::server::{api, telemetry};
+use crate::store::{Change, KeyRole, NewSpeech, Refusal, SpeakerSpeech, StoreError};
 use crate::training::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, voiceprint};
 
 type Requests<'a> = Upload<'a, api::EnrollRequest>;
 
-impl Service {
+impl TrainerService {
     pub(super) async fn enroll(
         &self,
         grant: Grant,
@@ -70,12 +71,12 @@ impl Service {
 
         let loaded = self.models.active();
         let earlier = match earlier {
-            Some(speech) => Some((loaded.claim(speaker, None).await?.0.map_err(changed)?.0, speech)),
+            Some(speech) => Some((loaded.claim(speaker, None).await?.claimed.map_err(changed)?.claim, speech)),
             None => None,
         };
         let (bundle, least_speech) = (Arc::clone(&loaded.bundle), self.config.least_enrolment_speech);
         let (watchlist, rate) = (loaded.pool().await?.watchlist, self.config.signals.watchlist);
-        let (speech, heard, voiceprint, other_voice) = compute_slowly(move || -> Result<_, EnrolmentError> {
+        let (speech, heard, voiceprint, other_voice) = compute_heavy(move || -> Result<_, EnrolmentError> {
             let enrolment = audio.finish();
             enrolment.check(if earlier.is_some() { LEAST_ADDED_SPEECH } else { least_speech })?;
             let screening = rate.filter(|_| !watchlist.is_empty()).map(|rate| {
@@ -105,10 +106,11 @@ impl Service {
             ))
         })
         .await??;
-        let built = (loaded.bundle.version(), &voiceprint);
-        let record = self.store.enrol(&permit, (&speech, &heard), built, consent_at).await?;
+        let bundle = loaded.bundle.version();
+        let new = NewSpeech { speech: &speech, fingerprint: &heard, bundle, voiceprint: &voiceprint, consent_at };
+        let record = self.store.enrol(&permit, new).await?;
         for call in held_calls {
-            // It expires soon in any case.
+            // A failure can be ignored, since held speech soon expires.
             let _ = self.store.erase_held_speech(&call).await;
         }
         Ok(api::EnrollResponse { speaker: Some(record.into()), other_voice_seconds: convert::seconds(other_voice) })
@@ -145,7 +147,7 @@ impl Service {
     }
 }
 
-/// The speaker could be claimed when the stream began.
+/// The speaker was usable when the stream began, so any reason to refuse them now is a change since then.
 fn changed(_: Reason) -> StoreError {
     Refusal::ChangedMeanwhile.into()
 }

@@ -1,28 +1,30 @@
 //! Queues training jobs, and reports on them.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use bytes::Bytes;
 use tonic::Streaming;
 
-use super::{Reply, Service};
+use super::candidate::CorpusFolder;
+use super::comparisons;
+use super::state::{Reply, TrainerService};
 use crate::embedding::{LARGEST_NETWORK_BYTES, Network};
-use crate::evaluation::{Comparison, Measurement};
+use crate::server::api;
+use crate::server::compute::compute_heavy;
 use crate::server::error::invalid;
 use crate::server::messages::paging::{Page, key};
-use crate::server::{api, compute_slowly};
 use crate::store::{Job, JobRequest, JobState};
 use crate::training::MIXTURES;
 
 const LONGEST_CREDIT_BYTES: usize = 4096;
 
-impl Service {
+impl TrainerService {
     pub(super) async fn upload_network(
         &self,
         chunks: Streaming<api::UploadNetworkRequest>,
     ) -> Reply<api::UploadNetworkResponse> {
         let onnx = self.upload(chunks)?.file(|message| message.chunk, LARGEST_NETWORK_BYTES).await?;
-        let onnx: Bytes = compute_slowly(|| Network::try_from(onnx)).await??.into();
+        let onnx: Bytes = compute_heavy(|| Network::try_from(onnx)).await??.into();
         Ok(api::UploadNetworkResponse { network_id: self.store.add_network(&onnx).await? })
     }
 
@@ -45,14 +47,15 @@ impl Service {
         Ok(api::CreateJobResponse { job: Some(job.into()) })
     }
 
-    /// The corpus root, and the folder under it. The refusal never tells what exists outside the root.
-    pub(super) fn corpus_folder(&self, corpus: &str) -> Reply<(PathBuf, PathBuf)> {
+    /// Finds a job's folder under the corpus root. The refusal never tells what exists outside the root.
+    pub(super) fn corpus_folder(&self, corpus: &str) -> Reply<CorpusFolder> {
         let refuse = invalid("spec.corpus");
         let root = self.corpus_root.clone().ok_or_else(|| refuse("this trainer was started without --corpus-root"))?;
         let climbs = Path::new(corpus).components().any(|part| part == Component::ParentDir);
         let folder = root.join(corpus).canonicalize().ok();
         let folder = folder.filter(|folder| !climbs && folder.starts_with(&root) && folder.is_dir());
-        Ok((root, folder.ok_or_else(|| refuse("it is not a folder under the trainer's corpus root"))?))
+        let folder = folder.ok_or_else(|| refuse("it is not a folder under the trainer's corpus root"))?;
+        Ok(CorpusFolder { root, folder })
     }
 
     pub(super) async fn get_job(&self, request: api::GetJobRequest) -> Reply<api::GetJobResponse> {
@@ -62,7 +65,7 @@ impl Service {
     pub(super) async fn list_jobs(&self, request: api::ListJobsRequest) -> Reply<api::ListJobsResponse> {
         let page = Page::new(request.page_size, request.page_token)?;
         let records = self.store.jobs(&page.after, page.size).await?;
-        let (jobs, next_page_token) = page.fill(records, |job: &api::Job| &job.job_id);
+        let (jobs, next_page_token) = page.messages(records, |job: &api::Job| &job.job_id);
         Ok(api::ListJobsResponse { jobs, next_page_token })
     }
 
@@ -100,26 +103,9 @@ impl From<Job> for api::Job {
             create_time: Some(created_at.into()),
             end_time: ended_at.map(Into::into),
             bundle_version: ending.bundle.map(|version| version.0).unwrap_or_default(),
-            comparisons: ending.comparisons.into_iter().map(Into::into).collect(),
+            comparisons: ending.comparisons.into_iter().map(|stored| comparisons::restored(stored).into()).collect(),
             activated: ending.is_activated,
             problem: ending.problem,
-        }
-    }
-}
-
-impl From<Comparison> for api::Comparison {
-    fn from(comparison: Comparison) -> Self {
-        let [active, candidate] = [comparison.active, comparison.candidate].map(|figures| {
-            let Measurement { equal_error_rate, impostors_accepted, genuine_accepted } = figures;
-            Some(api::Measurement { equal_error_rate, impostors_accepted, genuine_accepted })
-        });
-        let worse_because = comparison.worse_because().unwrap_or_default().into();
-        Self {
-            population: comparison.population,
-            speakers: comparison.speakers as u32,
-            active,
-            candidate,
-            worse_because,
         }
     }
 }

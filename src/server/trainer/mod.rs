@@ -3,95 +3,13 @@
 mod audit;
 mod bundles;
 mod candidate;
+mod comparisons;
 mod enrolment;
 mod jobs;
 mod runner;
+mod service;
 mod speakers;
+pub mod state;
 mod upkeep;
 mod uploads;
 mod watchlist;
-
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use tokio::sync::Semaphore;
-use tonic::{Request, Response, Status, Streaming};
-
-use super::api;
-use super::config::Config;
-use super::error::ServerError;
-use super::models::active::Models;
-use crate::store::Store;
-
-type Reply<T> = Result<T, ServerError>;
-
-pub struct Service {
-    store: Arc<Store>,
-    models: Arc<Models>,
-    config: Config,
-    /// Canonical.
-    corpus_root: Option<PathBuf>,
-    uploads: Semaphore,
-}
-
-impl Service {
-    pub fn new(store: Arc<Store>, models: Arc<Models>, config: Config) -> Result<Self, ServerError> {
-        let canonical =
-            |path: &PathBuf| path.canonicalize().map_err(|cause| ServerError::CorpusRoot { path: path.clone(), cause });
-        let corpus_root = config.corpus_root.as_ref().map(canonical).transpose()?;
-        Ok(Self { store, models, config, corpus_root, uploads: Semaphore::new(uploads::MOST_UPLOADS as usize) })
-    }
-}
-
-/// Hands each method to the one of the same name in the modules above.
-macro_rules! serve {
-    ($($method:ident($request:ty) -> $response:ty;)*) => {
-        #[tonic::async_trait]
-        impl api::trainer_server::Trainer for Service {
-            type ExportBundleStream = bundles::Download;
-
-            /// The role that it needs depends on its first message.
-            async fn enroll(
-                &self,
-                request: Request<Streaming<api::EnrollRequest>>,
-            ) -> Result<Response<api::EnrollResponse>, Status> {
-                let grant = request.extensions().get().cloned().unwrap_or_default();
-                Ok(Response::new(Service::enroll(self, grant, request.into_inner()).await?))
-            }
-
-            $(async fn $method(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
-                Ok(Response::new(Service::$method(self, request.into_inner()).await?))
-            })*
-        }
-    };
-}
-
-serve! {
-    list_speakers(api::ListSpeakersRequest) -> api::ListSpeakersResponse;
-    get_speaker(api::GetSpeakerRequest) -> api::GetSpeakerResponse;
-    lock_speaker(api::LockSpeakerRequest) -> api::LockSpeakerResponse;
-    unlock_speaker(api::UnlockSpeakerRequest) -> api::UnlockSpeakerResponse;
-    record_consent(api::RecordConsentRequest) -> api::RecordConsentResponse;
-    delete_speaker(api::DeleteSpeakerRequest) -> api::DeleteSpeakerResponse;
-    opt_out_speaker(api::OptOutSpeakerRequest) -> api::OptOutSpeakerResponse;
-    opt_in_speaker(api::OptInSpeakerRequest) -> api::OptInSpeakerResponse;
-    list_erasures(api::ListErasuresRequest) -> api::ListErasuresResponse;
-    apply_erasures(api::ApplyErasuresRequest) -> api::ApplyErasuresResponse;
-    add_fraudster(Streaming<api::AddFraudsterRequest>) -> api::AddFraudsterResponse;
-    list_fraudsters(api::ListFraudstersRequest) -> api::ListFraudstersResponse;
-    delete_fraudster(api::DeleteFraudsterRequest) -> api::DeleteFraudsterResponse;
-    list_audit_events(api::ListAuditEventsRequest) -> api::ListAuditEventsResponse;
-    mark_decision(api::MarkDecisionRequest) -> api::MarkDecisionResponse;
-    get_error_rates(api::GetErrorRatesRequest) -> api::GetErrorRatesResponse;
-    publish_bundle(Streaming<api::PublishBundleRequest>) -> api::PublishBundleResponse;
-    list_bundles(api::ListBundlesRequest) -> api::ListBundlesResponse;
-    activate_bundle(api::ActivateBundleRequest) -> api::ActivateBundleResponse;
-    roll_back_bundle(api::RollBackBundleRequest) -> api::RollBackBundleResponse;
-    export_bundle(api::ExportBundleRequest) -> bundles::Download;
-    delete_bundle(api::DeleteBundleRequest) -> api::DeleteBundleResponse;
-    upload_network(Streaming<api::UploadNetworkRequest>) -> api::UploadNetworkResponse;
-    create_job(api::CreateJobRequest) -> api::CreateJobResponse;
-    get_job(api::GetJobRequest) -> api::GetJobResponse;
-    list_jobs(api::ListJobsRequest) -> api::ListJobsResponse;
-    cancel_job(api::CancelJobRequest) -> api::CancelJobResponse;
-}

@@ -1,4 +1,4 @@
-//! Takes jobs from the store's queue, one at a time, and sees each through.
+//! Takes jobs from the store's queue, one at a time, and runs each to its end.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -9,22 +9,33 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::candidate::{Candidate, Order};
-use super::{Reply, Service};
-use crate::server::models::loaded::Loaded;
-use crate::server::{ServerError, compute_slowly, telemetry};
-use crate::store::{Job, JobEnding, JobProgress, JobRun, JobState, StoreError};
+use super::candidate::{Candidate, CandidateSpec};
+use super::comparisons;
+use super::state::{Reply, TrainerService};
+use crate::server::compute::compute_heavy;
+use crate::server::error::ServerError;
+use crate::server::models::loaded::LoadedBundle;
+use crate::server::telemetry;
+use crate::store::{Job, JobProgress, JobResult, JobRun, JobState, ScannedSpeaker, Store, StoreError};
 use crate::training::{Corpus, Progress};
 
 const POLL: Duration = Duration::from_millis(500);
 /// A running job whose heartbeat stands still for this long is taken over.
 const LEASE: Duration = Duration::from_secs(15);
 /// A trainer that cannot reach the store for this long stops its job, well before another may take it.
-const OUT_OF_TOUCH: Duration = Duration::from_secs(10);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A job that takes its trainer down, as by running out of memory, must not do so for ever.
 const MOST_LOST_RUNS: i64 = 3;
 /// Bounds a job's memory and time.
 const MOST_ENROLLED_SPEAKERS: u32 = 400;
+
+/// One observed value of a job's heartbeat.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Heartbeat {
+    job: String,
+    run: i64,
+    count: i64,
+}
 
 /// Passes a job's progress out of its threads, and stops them once nobody listens.
 struct Reporter(watch::Sender<JobProgress>);
@@ -48,30 +59,29 @@ impl Progress for Reporter {
     }
 }
 
-impl Service {
+impl TrainerService {
     /// Returns once `stop` is cancelled, having put any job that it had back in the queue.
     pub async fn run_jobs(&self, stop: CancellationToken) {
         // When each running job's heartbeat was first seen at its present value.
         let mut last_moved = HashMap::new();
         while stop.run_until_cancelled(sleep(POLL)).await.is_some() {
             if let Err(error) = self.run_next_job(&mut last_moved, &stop).await {
-                // Its trainer could not reach the store either, so a job's silence shows nothing yet.
+                // Other trainers may have lost the store too, so the time without their heartbeats starts again.
                 last_moved.clear();
                 tracing::warn!(%error, "cannot run jobs");
             }
         }
     }
 
-    async fn run_next_job(
-        &self,
-        last_moved: &mut HashMap<(String, i64, i64), Instant>,
-        stop: &CancellationToken,
-    ) -> Reply<()> {
+    async fn run_next_job(&self, last_moved: &mut HashMap<Heartbeat, Instant>, stop: &CancellationToken) -> Reply<()> {
         let open = self.store.open_jobs().await?;
-        let sign = |job: &Job| (job.id.clone(), job.run, job.heartbeat);
-        *last_moved =
-            open.iter().map(sign).map(|s| (s.clone(), *last_moved.get(&s).unwrap_or(&Instant::now()))).collect();
-        let is_free = |job: &Job| job.state == JobState::Queued || last_moved[&sign(job)].elapsed() > LEASE;
+        let heartbeat_of = |job: &Job| Heartbeat { job: job.id.clone(), run: job.run, count: job.heartbeat };
+        *last_moved = open
+            .iter()
+            .map(heartbeat_of)
+            .map(|s| (s.clone(), *last_moved.get(&s).unwrap_or(&Instant::now())))
+            .collect();
+        let is_free = |job: &Job| job.state == JobState::Queued || last_moved[&heartbeat_of(job)].elapsed() > LEASE;
         let can_run = |job: &Job| job.request.corpus.is_none() || self.corpus_root.is_some();
         let Some(job) = open.into_iter().find(|job| is_free(job) && can_run(job)) else { return Ok(()) };
         let Some(run) = self.store.start_job(&job).await? else { return Ok(()) };
@@ -82,7 +92,7 @@ impl Service {
         let mut heartbeat = tokio::task::JoinSet::new();
         heartbeat.spawn(keep_alive(Arc::clone(&self.store), run.clone(), progress));
         tokio::select! {
-            result = self.see_through(&job, &run, Reporter(reporter)) => result?,
+            result = self.run_job(&job, &run, Reporter(reporter)) => result?,
             _ = heartbeat.join_next() => tracing::info!(job = job.id, "job is no longer this trainer's"),
             () = stop.cancelled() => {
                 heartbeat.shutdown().await;
@@ -93,10 +103,10 @@ impl Service {
     }
 
     /// A failure of the store leaves the job to be run again. Any other ends it.
-    async fn see_through(&self, job: &Job, run: &JobRun, reporter: Reporter) -> Reply<()> {
+    async fn run_job(&self, job: &Job, run: &JobRun, reporter: Reporter) -> Reply<()> {
         let ending = match self.make_candidate(job, reporter).await {
             Err(ServerError::Store(error)) if error.is_outage() => return Err(error.into()),
-            Err(error) => JobEnding { problem: error.to_string(), ..Default::default() },
+            Err(error) => JobResult { problem: error.to_string(), ..Default::default() },
             Ok(ending) => ending,
         };
         let has_succeeded = ending.bundle.is_some();
@@ -105,7 +115,7 @@ impl Service {
         Ok(())
     }
 
-    async fn make_candidate(&self, job: &Job, reporter: Reporter) -> Reply<JobEnding> {
+    async fn make_candidate(&self, job: &Job, reporter: Reporter) -> Reply<JobResult> {
         if job.state == JobState::Running && job.lost_runs + 1 >= MOST_LOST_RUNS {
             return Err(ServerError::Job(format!("its trainer died or lost the store {MOST_LOST_RUNS} times")));
         }
@@ -115,10 +125,10 @@ impl Service {
         let mut network = None;
         if let Some(id) = &request.network {
             let onnx = bytes::Bytes::from(self.store.network(id).await?);
-            network = Some(compute_slowly(|| onnx.try_into()).await??);
+            network = Some(compute_heavy(|| onnx.try_into()).await??);
         }
-        let order = Order { request, corpus, network, active, enrolled: self.enrolled_corpus().await? };
-        let Candidate { bundle, comparisons } = self.in_background(order, reporter).await?;
+        let spec = CandidateSpec { request, corpus, network, active, enrolled: self.enrolled_corpus().await? };
+        let Candidate { bundle, comparisons } = self.in_background(spec, reporter).await?;
 
         let worse = comparisons.iter().find_map(|comparison| {
             let because = comparison.worse_because()?;
@@ -128,18 +138,19 @@ impl Service {
         let version = bundle.version().clone();
         self.store.add_bundle(&bundle, worse.is_some()).await?;
         if is_activated {
-            Loaded::new(&self.store, bundle).await?;
+            LoadedBundle::new(&self.store, bundle).await?;
         }
         let problem = worse.filter(|_| !is_activated).unwrap_or_default();
-        Ok(JobEnding { bundle: Some(version), baseline, comparisons, is_activated, problem })
+        let comparisons = comparisons.into_iter().map(comparisons::stored).collect();
+        Ok(JobResult { bundle: Some(version), baseline, comparisons, is_activated, problem })
     }
 
     /// A sample of the deployment's own speakers.
     async fn enrolled_corpus(&self) -> Reply<Corpus> {
         let (mut corpus, active) = (Corpus::default(), self.models.active());
-        let mut sample = self.store.survey(active.bundle.version(), "", MOST_ENROLLED_SPEAKERS).await?;
-        sample.sort();
-        for (speaker, ..) in sample {
+        let mut sample = self.store.scan_speakers(active.bundle.version(), "", MOST_ENROLLED_SPEAKERS).await?;
+        sample.sort_by(|a, b| a.speaker.cmp(&b.speaker));
+        for ScannedSpeaker { speaker, .. } in sample {
             match self.store.kept_speech(&speaker).await {
                 Ok(Some((_, speech))) => corpus.add_enrolled(speaker.as_str(), &speech.recordings),
                 Ok(None) | Err(StoreError::Damaged(_)) => {}
@@ -149,27 +160,27 @@ impl Service {
         Ok(corpus)
     }
 
-    /// On threads of its own, so that calls and enrolments never queue behind it.
-    async fn in_background(&self, order: Order, reporter: Reporter) -> Reply<Candidate> {
+    /// Builds the candidate on threads of its own, so that calls and enrolments never queue behind it.
+    async fn in_background(&self, spec: CandidateSpec, reporter: Reporter) -> Reply<Candidate> {
         let failed = |error: &dyn std::fmt::Display| ServerError::Job(error.to_string());
         let threads = rayon::ThreadPoolBuilder::new().num_threads(self.config.background_threads()).build();
         let (threads, (sender, result)) = (threads.map_err(|error| failed(&error))?, oneshot::channel());
-        threads.spawn(move || _ = sender.send(std::panic::catch_unwind(AssertUnwindSafe(|| order.fill(&reporter)))));
+        threads.spawn(move || _ = sender.send(std::panic::catch_unwind(AssertUnwindSafe(|| spec.build(&reporter)))));
         match result.await {
             Ok(Ok(made)) => made.map_err(|error| failed(&error)),
-            // Only this run's own end stops its threads, so they have met a fault.
+            // The threads are stopped on purpose only once nobody waits here, so this is a real panic.
             _ => Err(failed(&"training failed on an internal error; see the trainer's log")),
         }
     }
 }
 
 /// Returns once the run has lost its job, or cannot be sure that it has not.
-async fn keep_alive(store: Arc<crate::store::Store>, run: JobRun, progress: watch::Receiver<JobProgress>) {
-    let mut deadline = Instant::now() + OUT_OF_TOUCH;
+async fn keep_alive(store: Arc<Store>, run: JobRun, progress: watch::Receiver<JobProgress>) {
+    let mut deadline = Instant::now() + HEARTBEAT_TIMEOUT;
     loop {
         let (sent_at, now) = (Instant::now(), progress.borrow().clone());
         match timeout_at(deadline, store.keep_job(&run, &now)).await {
-            Ok(Ok(true)) => deadline = sent_at + OUT_OF_TOUCH,
+            Ok(Ok(true)) => deadline = sent_at + HEARTBEAT_TIMEOUT,
             Ok(Err(_)) if Instant::now() < deadline => {}
             _ => return,
         }

@@ -1,10 +1,10 @@
-//! Looks speakers up, and changes how they stand.
+//! Looks speakers up, and changes their locks, consent and erasure.
 
 use std::time::{Duration, SystemTime};
 
 use prost_types::Timestamp;
 
-use super::{Reply, Service};
+use super::state::{Reply, TrainerService};
 use crate::ids::SpeakerId;
 use crate::server::api;
 use crate::server::error::invalid;
@@ -31,11 +31,11 @@ pub fn past_time(field: &'static str, time: Option<Timestamp>) -> Reply<Option<S
     if time > Some(SystemTime::now() + CLOCK_SLACK) { Err(invalid(field)("it is in the future")) } else { Ok(time) }
 }
 
-impl Service {
+impl TrainerService {
     pub(super) async fn list_speakers(&self, request: api::ListSpeakersRequest) -> Reply<api::ListSpeakersResponse> {
         let page = Page::new(request.page_size, request.page_token)?;
         let records = self.store.speakers(&page.after, page.size).await?;
-        let (speakers, next_page_token) = page.fill(records, |speaker: &api::Speaker| &speaker.speaker_id);
+        let (speakers, next_page_token) = page.messages(records, |speaker: &api::Speaker| &speaker.speaker_id);
         Ok(api::ListSpeakersResponse { speakers, next_page_token })
     }
 
@@ -81,7 +81,7 @@ impl Service {
     pub(super) async fn list_erasures(&self, request: api::ListErasuresRequest) -> Reply<api::ListErasuresResponse> {
         let page = Page::new(request.page_size, request.page_token)?;
         let records = self.store.erasures(&page.after, page.size).await?;
-        let (erasures, next_page_token) = page.fill(records, |erasure: &api::Erasure| &erasure.speaker_id);
+        let (erasures, next_page_token) = page.messages(records, |erasure: &api::Erasure| &erasure.speaker_id);
         Ok(api::ListErasuresResponse { erasures, next_page_token })
     }
 

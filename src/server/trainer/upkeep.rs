@@ -1,4 +1,4 @@
-//! What a trainer does unasked: erases what is due, and builds voiceprints for the active bundle.
+//! A trainer's background work: erases what is due, and builds voiceprints for the active bundle.
 
 use std::time::Duration;
 
@@ -6,15 +6,15 @@ use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use super::{Reply, Service};
+use super::state::{Reply, TrainerService};
 use crate::bundle::BundleVersion;
 use crate::server::telemetry;
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(500);
-const SURVEYED_AT_ONCE: u32 = 64;
+const SCANNED_AT_ONCE: u32 = 64;
 
-impl Service {
+impl TrainerService {
     /// It never returns.
     pub async fn sweep(&self) {
         loop {
@@ -25,7 +25,7 @@ impl Service {
                 self.store.prune_attempts().await?;
                 self.store.prune_held_speech().await?;
                 self.store.prune_calls(self.config.limits.call_length).await?;
-                // An erasure may have met a long read, or a crash.
+                // A long read or a crash may have kept an earlier erasure from clearing the write-ahead log.
                 self.store.scrub().await
             };
             if let Err(error) = sweep.await {
@@ -59,11 +59,12 @@ impl Service {
                 if self.models.active().bundle.version() != version {
                     return Ok(None);
                 }
-                let some = self.store.survey(version, &after, SURVEYED_AT_ONCE).await?;
-                let Some((_, last, _)) = some.last() else { break };
-                after.clone_from(last);
-                let missing: Vec<_> = some.into_iter().filter(|entry| !entry.2).map(|entry| entry.0).collect();
-                let rebuilds = futures_util::stream::iter(missing).map(|speaker| loaded.sound_voiceprint(speaker));
+                let some = self.store.scan_speakers(version, &after, SCANNED_AT_ONCE).await?;
+                let Some(last) = some.last() else { break };
+                after.clone_from(&last.enrolment);
+                let missing: Vec<_> =
+                    some.into_iter().filter(|entry| !entry.has_voiceprint).map(|entry| entry.speaker).collect();
+                let rebuilds = futures_util::stream::iter(missing).map(|speaker| loaded.undamaged_voiceprint(speaker));
                 rebuilds.buffer_unordered(self.config.background_threads()).map_ok(drop).try_collect::<()>().await?;
             }
         }

@@ -4,15 +4,14 @@ use bytes::Bytes;
 use tokio::sync::SemaphorePermit;
 use tonic::Streaming;
 
-use super::{Reply, Service};
+use super::state::{MOST_UPLOADS, Reply, TrainerService};
 use crate::audio::AudioFormat;
+use crate::server::api;
+use crate::server::compute::compute;
 use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
-use crate::server::{api, compute};
 use crate::training::EnrolmentAudio;
 
-/// Each may hold half an hour of audio, or a bundle.
-pub const MOST_UPLOADS: u32 = 64;
 /// Audio is gathered to this size before it is decoded, so that tiny messages cost little.
 const BATCH_BYTES: usize = 64 << 10;
 
@@ -31,18 +30,18 @@ pub fn out_of_place() -> ServerError {
     )
 }
 
-/// A stream that holds one of the places for uploads, and fails once it has been idle for too long.
+/// A stream that counts against the limit on uploads, and fails once it has been idle for too long.
 pub struct Upload<'a, T> {
     stream: Streaming<T>,
     idle: std::time::Duration,
-    _place: SemaphorePermit<'a>,
+    _permit: SemaphorePermit<'a>,
 }
 
-impl Service {
+impl TrainerService {
     pub(super) fn upload<T>(&self, stream: Streaming<T>) -> Reply<Upload<'_, T>> {
-        let place =
+        let permit =
             self.uploads.try_acquire().map_err(|_| ServerError::Full { most: MOST_UPLOADS, what: "uploads" })?;
-        Ok(Upload { stream, idle: self.config.limits.idle, _place: place })
+        Ok(Upload { stream, idle: self.config.limits.idle, _permit: permit })
     }
 }
 
@@ -52,7 +51,7 @@ impl<T> Upload<'_, T> {
         Ok(message.map_err(|_| ServerError::Idle(self.idle))??)
     }
 
-    /// It stops reading once it has more than `most`, which the caller then refuses.
+    /// Joins the chunks of a file. It stops reading once it has over `most` bytes, which the caller then refuses.
     pub async fn file(&mut self, chunk: fn(T) -> Bytes, most: usize) -> Reply<Bytes> {
         let mut bytes = Vec::new();
         while bytes.len() <= most
@@ -63,7 +62,7 @@ impl<T> Upload<'_, T> {
         Ok(bytes.into())
     }
 
-    /// A cancelled stream looks like a clean end, so only a commit will do.
+    /// Reads a message that must come. A cancelled stream looks like a clean end, so an end before the commit is an error.
     pub async fn step(&mut self) -> Reply<T> {
         self.message().await?.ok_or(ServerError::NotCommitted)
     }

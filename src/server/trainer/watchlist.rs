@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use tonic::Streaming;
 
+use super::state::{Reply, TrainerService};
 use super::uploads::{Recordings, Step, out_of_place};
-use super::{Reply, Service};
 use crate::ids::FraudsterId;
+use crate::server::api;
 use crate::server::api::add_fraudster_request::Input;
+use crate::server::compute::compute_heavy;
 use crate::server::error::invalid;
 use crate::server::messages::convert;
 use crate::server::messages::paging::Page;
-use crate::server::{api, compute_slowly};
 use crate::store::Fraudster;
 use crate::training::{EnrolmentError, voiceprint};
 
-impl Service {
+impl TrainerService {
     pub(super) async fn add_fraudster(
         &self,
         stream: Streaming<api::AddFraudsterRequest>,
@@ -38,13 +39,13 @@ impl Service {
         };
         let (loaded, least_speech) = (self.models.active(), self.config.least_enrolment_speech);
         let bundle = Arc::clone(&loaded.bundle);
-        let (built, speech) = compute_slowly(move || -> Result<_, EnrolmentError> {
+        let (built, speech) = compute_heavy(move || -> Result<_, EnrolmentError> {
             let enrolment = audio.finish();
             enrolment.check(least_speech)?;
             Ok((voiceprint(&bundle.engine, &enrolment.speech)?, enrolment.speech))
         })
         .await??;
-        let added = self.store.add_fraudster(&id, &speech, (loaded.bundle.version(), &built)).await?;
+        let added = self.store.add_fraudster(&id, &speech, loaded.bundle.version(), &built).await?;
         Ok(api::AddFraudsterResponse { fraudster: Some(added.into()) })
     }
 
@@ -55,7 +56,7 @@ impl Service {
         let (page, mut all) = (Page::new(request.page_size, request.page_token)?, self.store.fraudsters().await?);
         all.sort_by(|a, b| a.id.cmp(&b.id));
         let records = all.into_iter().filter(|entry| entry.id.as_str() > page.after.as_str()).take(page.size as usize);
-        let (fraudsters, next_page_token) = page.fill(records, |entry: &api::Fraudster| &entry.fraudster_id);
+        let (fraudsters, next_page_token) = page.messages(records, |entry: &api::Fraudster| &entry.fraudster_id);
         Ok(api::ListFraudstersResponse { fraudsters, next_page_token })
     }
 

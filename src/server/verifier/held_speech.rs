@@ -3,21 +3,22 @@
 use std::time::SystemTime;
 
 use super::calls::Calls;
-use super::recorder::Ledger;
+use super::recorder::CallRecorder;
 use crate::audio::SAMPLE_RATE;
 use crate::call::Call;
 use crate::features::speech_mask;
+use crate::store::HeldPiece;
 
 const PIECE_SAMPLES: usize = 10 * SAMPLE_RATE as usize;
-/// Five minutes in which someone spoke.
+/// At most five minutes are held. Pieces without speech do not count.
 const MOST_SAMPLES: usize = 30 * PIECE_SAMPLES;
 
-pub struct Holder {
+pub struct HeldSpeechWriter {
     began: SystemTime,
     held_samples: usize,
 }
 
-impl Holder {
+impl HeldSpeechWriter {
     pub fn new() -> Self {
         Self { began: SystemTime::now(), held_samples: 0 }
     }
@@ -26,18 +27,17 @@ impl Holder {
         call.tap().as_ref().is_some_and(|samples| samples.len() >= PIECE_SAMPLES)
     }
 
-    /// A failure costs only the chance to enrol, so the call goes on.
-    pub async fn flush(&mut self, calls: &Calls, ledger: &Ledger, call: &mut Call) {
+    /// Stores the audio since the last flush. A failure loses only the chance to enrol from it, so the call goes on.
+    pub async fn flush(&mut self, calls: &Calls, recorder: &CallRecorder, call: &mut Call) {
         let mut samples = call.tap().as_mut().map(std::mem::take).unwrap_or_default();
         if !speech_mask(&samples).contains(&true) {
             samples.clear();
         }
         self.held_samples += samples.len();
         call.tap().take_if(|_| self.held_samples >= MOST_SAMPLES);
-        let about = (&ledger.id, ledger.speaker.as_ref());
-        if let Err(error) =
-            calls.store.hold_speech(about, &samples, (self.began, calls.config.limits.held_speech)).await
-        {
+        let (call, speaker, lifetime) = (&recorder.id, recorder.speaker.as_ref(), calls.config.limits.held_speech);
+        let piece = HeldPiece { call, speaker, samples, call_began: self.began, lifetime };
+        if let Err(error) = calls.store.hold_speech(piece).await {
             tracing::error!(%error, "cannot hold a call's speech");
         }
     }

@@ -1,7 +1,9 @@
 //! The `Verifier` service, and the life of a call from admission to its stored decision.
 
 pub mod calls;
+pub mod client;
 pub mod held_speech;
+pub mod lifecycle;
 pub mod notifier;
 pub mod recorder;
 pub mod service;

@@ -1,4 +1,4 @@
-//! What the store must know of one call: its attempt, its decision and its alerts.
+//! Records one call in the store: its attempt, its decision and its alerts.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,10 +9,10 @@ use crate::call::Decision;
 use crate::decision::{Policy, Reason};
 use crate::features::Fingerprint;
 use crate::ids::{CallId, FraudsterId, SpeakerId};
-use crate::server::compute::out_of_turn;
+use crate::server::compute::on_store_runtime;
 use crate::server::error::ServerError;
 use crate::server::{api, telemetry};
-use crate::store::{Action, Attempt, DecisionRecord, Enrolled, Refusal, Settlement, SpeakerState, Store};
+use crate::store::{Action, Alert, Attempt, DecisionRecord, Enrolled, Refusal, Settlement, SpeakerState, Store};
 
 /// An attempt that could not be taken back during an outage is tried again this often, for an hour.
 const RETRY: Duration = Duration::from_secs(2);
@@ -20,33 +20,33 @@ const RETRIES: usize = 1800;
 /// How often a long call makes sure that its speaker has not been erased.
 const RECHECK: Duration = Duration::from_secs(10);
 
-enum Standing {
+enum AttemptState {
     Unreserved,
     Reserved(Attempt),
-    /// Settled, or never to be counted.
+    /// The attempt has been settled, or will never be counted.
     Closed,
 }
 
-pub struct Ledger {
+pub struct CallRecorder {
     calls: Arc<Calls>,
     pub id: CallId,
     pub speaker: Option<SpeakerId>,
     pub claimed: Option<Enrolled>,
     pub bundle: BundleVersion,
     pub pool_version: u64,
-    standing: Standing,
+    attempt: AttemptState,
     /// How much speech the caller may have seen scores for.
     scored: Duration,
-    /// While it is set, scores must not be shown.
-    pub is_quiet: bool,
+    /// Set while the client must not see scores, because the speaker has used up their excused attempts.
+    pub hides_scores: bool,
     pub is_accepted: bool,
     speaker_seen_at: Instant,
 }
 
-impl Ledger {
+impl CallRecorder {
     pub fn new(calls: Arc<Calls>, id: CallId, bundle: BundleVersion) -> Self {
-        let (standing, scored) = (Standing::Unreserved, Duration::ZERO);
-        let (speaker, claimed, is_quiet, is_accepted) = Default::default();
+        let (attempt, scored) = (AttemptState::Unreserved, Duration::ZERO);
+        let (speaker, claimed, hides_scores, is_accepted) = Default::default();
         Self {
             calls,
             id,
@@ -54,23 +54,24 @@ impl Ledger {
             claimed,
             bundle,
             pool_version: 0,
-            standing,
+            attempt,
             scored,
-            is_quiet,
+            hides_scores,
             is_accepted,
             speaker_seen_at: Instant::now(),
         }
     }
 
-    /// Gives leave to use the scores for this much `speech`, or the reason why the call may not be scored.
-    pub async fn allow(&mut self, speech: Duration) -> Result<(), Reason> {
+    /// Reserves the call's attempt before its first score is shown, and notes that this much `speech` has been scored.
+    /// The error is the reason why the call may not be scored.
+    pub async fn reserve_attempt(&mut self, speech: Duration) -> Result<(), Reason> {
         self.scored = speech;
-        let (Standing::Unreserved, Some(lockout), Some(speaker)) =
-            (&self.standing, self.calls.config.lockout, &self.speaker)
+        let (AttemptState::Unreserved, Some(lockout), Some(speaker)) =
+            (&self.attempt, self.calls.config.lockout, &self.speaker)
         else {
             return Ok(());
         };
-        self.standing = Standing::Closed;
+        self.attempt = AttemptState::Closed;
         let (store, unavailable) = (&self.calls.store, |_| Reason::StoreUnavailable);
         let owned = speaker.clone();
         let reserved = self
@@ -78,14 +79,14 @@ impl Ledger {
             .await;
         let Some(attempt) = reserved.map_err(unavailable)? else {
             let state = store.speaker(speaker).await.map_err(unavailable)?.map(|record| record.state);
-            return Err(SpeakerState::bar(state).unwrap_or(Reason::Locked));
+            return Err(SpeakerState::refusal_reason(state).unwrap_or(Reason::Locked));
         };
-        (self.is_quiet, self.standing) = (attempt.is_quiet, Standing::Reserved(attempt));
+        (self.hides_scores, self.attempt) = (attempt.hides_scores, AttemptState::Reserved(attempt));
         Ok(())
     }
 
-    /// Why the claimed speaker's voiceprint may no longer be used, if that has been found.
-    pub async fn erasure(&mut self) -> Option<(Reason, Refusal)> {
+    /// Checks now and then whether the claimed speaker has been erased, and if so says how the call must end.
+    pub async fn check_erasure(&mut self) -> Option<(Reason, Refusal)> {
         let speaker = &self.claimed.as_ref()?.speaker;
         if self.speaker_seen_at.elapsed() < RECHECK || !self.calls.readiness.is_store_up() {
             return None;
@@ -98,19 +99,25 @@ impl Ledger {
         }
     }
 
-    /// An accept that cannot be recorded is withdrawn.
+    /// Stores the decision and settles the attempt. An accept that cannot be stored is withdrawn.
     pub async fn decide(
         &mut self,
         mut decision: Decision,
         fraudster: Option<FraudsterId>,
         fingerprint: Option<Fingerprint>,
     ) -> DecisionRecord {
-        self.is_quiet &= decision.reason != Reason::Match && self.settlement(decision.reason) != Settlement::Failed;
-        if self.is_quiet {
+        self.hides_scores &= decision.reason != Reason::Match && self.settlement(decision.reason) != Settlement::Failed;
+        if self.hides_scores {
             (decision.scores, decision.threshold) = Default::default();
         }
-        let (about, models) = ((self.id.clone(), self.speaker.clone()), (self.bundle.clone(), self.pool_version));
-        let mut record = DecisionRecord { fraudster, ..DecisionRecord::new(about, decision, models) };
+        let mut record = DecisionRecord::new(
+            self.id.clone(),
+            self.speaker.clone(),
+            decision,
+            self.bundle.clone(),
+            self.pool_version,
+        );
+        record.fraudster = fraudster;
         let claimed = self.claimed.clone();
         let recording = async move |store: Arc<Store>| {
             (store.record_decision(&mut record, claimed.as_ref(), fingerprint.as_ref()).await, record)
@@ -124,19 +131,19 @@ impl Ledger {
         }
         self.is_accepted = record.decision.reason == Reason::Match;
         if self.is_accepted {
-            self.standing = Standing::Closed;
+            self.attempt = AttemptState::Closed;
         }
         self.settle(self.settlement(record.decision.reason)).await;
-        self.calls.follower.announce(&self.id);
+        self.calls.notifier.notify(&self.id);
         telemetry::decided(&record);
         record
     }
 
     pub async fn alert(&self, action: Action, detail: &str, audio: Option<Duration>) -> Option<api::Alert> {
-        self.calls.alert(action, (self.speaker.as_ref(), &self.id), (detail, audio)).await
+        self.calls.alert(Alert { action, call: &self.id, speaker: self.speaker.as_ref(), detail, audio }).await
     }
 
-    /// `fingerprint` is of the speech after the decision.
+    /// Ends the call. After an accept, `fingerprint` of the later speech is kept for replay detection.
     pub async fn close(&self, fingerprint: Option<Fingerprint>) {
         if let (true, Some(claimed), Some(fingerprint)) = (self.is_accepted, self.claimed.clone(), fingerprint)
             && let Err(error) = self
@@ -149,10 +156,10 @@ impl Ledger {
         }
     }
 
-    /// For a call that ended in `error`. Returns whether it counted as an attempt though it had no decision.
+    /// Settles the attempt of a call that ended in `error`. Returns whether it counted as failed despite having no decision.
     pub async fn abandon(&mut self, error: &ServerError) -> bool {
-        let how = if error.is_ours() { Settlement::Void } else { self.settlement(Reason::TimedOut) };
-        let is_counted = how == Settlement::Failed && matches!(self.standing, Standing::Reserved(_));
+        let how = if error.is_internal() { Settlement::Void } else { self.settlement(Reason::TimedOut) };
+        let is_counted = how == Settlement::Failed && matches!(self.attempt, AttemptState::Reserved(_));
         self.settle(how).await;
         is_counted
     }
@@ -161,15 +168,17 @@ impl Ledger {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        telemetry::timed(operation, out_of_turn(work(Arc::clone(&self.calls.store)))).await
+        telemetry::timed(operation, on_store_runtime(work(Arc::clone(&self.calls.store)))).await
     }
 
     fn settlement(&self, reason: Reason) -> Settlement {
         match reason {
             _ if reason.is_failed_attempt() => Settlement::Failed,
-            // Hanging up, or asking for more speech than one gives, must not make real scores free.
+            // An impostor must not see real scores for free by hanging up, or by setting a minimum of speech and staying under it.
             Reason::NotEnoughSpeech | Reason::TimedOut if self.scored >= Policy::LEAST_SPEECH => Settlement::Failed,
-            Reason::NotEnoughSpeech | Reason::TimedOut | Reason::PoorAudio | Reason::Watchlist if !self.is_quiet => {
+            Reason::NotEnoughSpeech | Reason::TimedOut | Reason::PoorAudio | Reason::Watchlist
+                if !self.hides_scores =>
+            {
                 Settlement::Excused
             }
             _ => Settlement::Void,
@@ -177,7 +186,9 @@ impl Ledger {
     }
 
     async fn settle(&mut self, how: Settlement) {
-        let Standing::Reserved(attempt) = std::mem::replace(&mut self.standing, Standing::Closed) else { return };
+        let AttemptState::Reserved(attempt) = std::mem::replace(&mut self.attempt, AttemptState::Closed) else {
+            return;
+        };
         let (store, id) = (Arc::clone(&self.calls.store), self.id.clone());
         let settle = async move |store: Arc<Store>| store.settle_attempt(&attempt, how, &id).await;
         if self.calls.readiness.is_store_up()

@@ -13,11 +13,10 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::calls::Calls;
 use crate::ids::CallId;
-use crate::server::api::{control_call_request, watch_call_response};
+use crate::server::api::{self, control_call_request, watch_call_response};
 use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
 use crate::server::messages::paging::{LARGEST_PAGE, Page};
-use crate::server::{api, telemetry};
 use crate::store::{Action, AuditFilter, Control};
 
 /// Events that may wait for a slow reader before its call stops taking audio.
@@ -27,14 +26,14 @@ const WATCHERS_PER_CALL: u32 = 4;
 
 type Responses<T> = BoxStream<'static, Result<T, Status>>;
 
-pub struct Service {
+pub struct VerifierService {
     calls: Arc<Calls>,
     watchers: Arc<Semaphore>,
-    /// The daemon's last call has ended.
+    /// Cancelled at shutdown, once the daemon's last call has ended.
     closed: CancellationToken,
 }
 
-impl Service {
+impl VerifierService {
     pub fn new(calls: Arc<Calls>, closed: CancellationToken) -> Self {
         Self { watchers: Arc::new(Semaphore::new(most_watchers(&calls) as usize)), calls, closed }
     }
@@ -44,7 +43,8 @@ fn most_watchers(calls: &Calls) -> u32 {
     WATCHERS_PER_CALL * calls.config.limits.calls
 }
 
-/// What `work` sends, and then its error, if any. Work goes on when the client has gone, so that it can tidy up.
+/// Streams what `work` sends, and then its error, if any. The work goes on after the client has gone, so that it can
+/// settle its attempt.
 fn respond<E: Send + 'static, T: 'static, F>(work: impl FnOnce(mpsc::Sender<E>) -> F, wrap: fn(E) -> T) -> Responses<T>
 where
     F: Future<Output = Result<(), Status>> + Send + 'static,
@@ -57,7 +57,7 @@ where
 }
 
 #[tonic::async_trait]
-impl api::verifier_server::Verifier for Service {
+impl api::verifier_server::Verifier for VerifierService {
     type VerifyStream = Responses<api::VerifyResponse>;
     type WatchCallStream = Responses<api::WatchCallResponse>;
 
@@ -70,7 +70,8 @@ impl api::verifier_server::Verifier for Service {
             request?.input.ok_or("the message is empty, or of an unknown kind").map_err(invalid("input"))
         };
         let (calls, inputs) = (Arc::clone(&self.calls), request.into_inner().map(input));
-        let call = async move |outbox| calls.converse(inputs, outbox).await.map_err(telemetry::call_failed);
+        let call =
+            async move |outbox| calls.run_api_call(inputs, outbox).await.map_err(ServerError::report_call_failure);
         Ok(Response::new(respond(call, |event| api::VerifyResponse { event: Some(event) })))
     }
 
@@ -86,7 +87,7 @@ impl api::verifier_server::Verifier for Service {
         );
         let events = self.calls.store.audit(&filter, &page.after, page.size).await.map_err(ServerError::from)?;
         let records = events.into_iter().filter_map(|event| event.decision);
-        let (decisions, next_page_token) = page.fill(records, |decision: &api::Decision| &decision.decision_id);
+        let (decisions, next_page_token) = page.messages(records, |decision: &api::Decision| &decision.decision_id);
         Ok(Response::new(api::ListDecisionsResponse { decisions, next_page_token }))
     }
 
@@ -97,9 +98,9 @@ impl api::verifier_server::Verifier for Service {
         let call = request.get_ref().call_id.parse().map_err(invalid("call_id"))?;
         let (calls, closed) = (Arc::clone(&self.calls), self.closed.clone());
         let full = |_| ServerError::Full { most: most_watchers(&calls), what: "watchers" };
-        let place = Arc::clone(&self.watchers).try_acquire_owned().map_err(full)?;
+        let permit = Arc::clone(&self.watchers).try_acquire_owned().map_err(full)?;
         let watching = async move |outbox| {
-            let (_place, longest) = (place, calls.config.limits.call_length);
+            let (_permit, longest) = (permit, calls.config.limits.call_length);
             let ending = tokio::time::timeout(longest, watch(&calls, call, outbox, closed)).await;
             Ok(ending.unwrap_or(Err(ServerError::TooLong(longest)))?)
         };
@@ -132,7 +133,7 @@ impl api::verifier_server::Verifier for Service {
         };
         let call = call_id.parse().map_err(invalid("call_id"))?;
         self.calls.store.control_call(&call, control).await.map_err(ServerError::from)?;
-        self.calls.follower.announce(&call);
+        self.calls.notifier.notify(&call);
         Ok(Response::new(api::ControlCallResponse {}))
     }
 }
@@ -144,7 +145,7 @@ async fn watch(
     closed: CancellationToken,
 ) -> Result<(), ServerError> {
     use watch_call_response::Event;
-    let (mut news, mut sent, mut is_backlog) = (calls.follower.follow(&call), HashSet::new(), true);
+    let (mut news, mut sent, mut is_backlog) = (calls.notifier.subscribe(&call), HashSet::new(), true);
     let filter = AuditFilter { call: Some(call), ..Default::default() };
     loop {
         tokio::select! {
@@ -153,7 +154,7 @@ async fn watch(
             () = closed.cancelled() => return Err(ServerError::ShuttingDown),
             () = outbox.closed() => return Ok(()),
         }
-        // From the start, since a verifier whose clock is behind logs events that sort before those already seen.
+        // The log is read from the start, since a verifier whose clock is behind logs events that sort before those already seen.
         let (mut after, mut events) = (Some(String::new()), Vec::new());
         while let Some(last) = after {
             let page = calls.store.audit(&filter, &last, LARGEST_PAGE).await?;

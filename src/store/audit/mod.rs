@@ -1,3 +1,5 @@
 //! The log of every decision and change. It holds no audio.
 
-pub mod log;
+pub mod entry;
+pub mod events;
+pub mod ids;

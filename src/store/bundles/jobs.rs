@@ -2,6 +2,8 @@
 //!
 //! Each start of a job is a new run, and only the latest run may write. A run shows that it is alive by raising
 //! a counter, so trainers need no common clock.
+//!
+//! The types that derive `Serialize` are stored as JSON, so their field names must not change.
 
 use std::time::SystemTime;
 
@@ -11,10 +13,11 @@ use sqlx::{AnyConnection, Row};
 
 use super::versions;
 use crate::bundle::BundleVersion;
-use crate::evaluation::Comparison;
-use crate::store::audit::log::{Action, log, stamp};
+use crate::store::audit::entry::{Action, log};
+use crate::store::audit::ids::Stamp;
 use crate::store::database::columns::{Columns, json, micros, now};
-use crate::store::{Refusal, Store, StoreError};
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -50,14 +53,30 @@ pub struct JobProgress {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct JobEnding {
+pub struct JobResult {
     pub bundle: Option<BundleVersion>,
     /// The bundle that the candidate was compared with.
     pub baseline: Option<BundleVersion>,
-    pub comparisons: Vec<Comparison>,
+    pub comparisons: Vec<JobComparison>,
     pub is_activated: bool,
     /// Why it failed, or was not activated.
     pub problem: String,
+}
+
+/// How the active bundle and the candidate did on one group of held-out speakers.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JobComparison {
+    pub population: String,
+    pub speakers: usize,
+    pub active: JobMeasurement,
+    pub candidate: JobMeasurement,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct JobMeasurement {
+    pub equal_error_rate: f64,
+    pub impostors_accepted: f64,
+    pub genuine_accepted: f64,
 }
 
 #[derive(Debug, Clone)]
@@ -71,7 +90,7 @@ pub struct Job {
     pub heartbeat: i64,
     pub progress: JobProgress,
     pub ended_at: Option<SystemTime>,
-    pub ending: JobEnding,
+    pub ending: JobResult,
 }
 
 /// The right to work on a job.
@@ -83,7 +102,7 @@ pub struct JobRun {
 
 impl Store {
     pub async fn create_job(&self, request: &JobRequest) -> Result<Job, StoreError> {
-        let (mut transaction, (id, at)) = (self.database.change().await?, stamp());
+        let (mut transaction, Stamp { id, at }) = (self.database.begin_exclusive().await?, Stamp::now());
         let insert =
             sqlx::query("INSERT INTO jobs VALUES ($1, $2, $3, 'queued', 0, 0, 0, '{}', NULL, '{}') RETURNING *");
         let row = insert.bind(&id).bind(micros(at)).bind(json(request)).fetch_one(&mut *transaction).await?;
@@ -136,8 +155,8 @@ impl Store {
 
     /// Ends a job, and where `ending` asks, activates its bundle in the same step. That is left out if the bundle
     /// that it was compared with is no longer the active one.
-    pub async fn finish_job(&self, run: &JobRun, mut ending: JobEnding, force: bool) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+    pub async fn finish_job(&self, run: &JobRun, mut ending: JobResult, force: bool) -> Result<(), StoreError> {
+        let mut transaction = self.database.begin_exclusive().await?;
         if ending.is_activated && !force && versions::active(&mut transaction).await? != ending.baseline {
             (ending.is_activated, ending.problem) = (false, "the active bundle changed during the job".into());
         }
@@ -146,24 +165,26 @@ impl Store {
             versions::activate(&mut transaction, bundle, true).await?;
         }
         let state = if ending.bundle.is_some() { JobState::Succeeded } else { JobState::Failed };
-        end(&mut transaction, (&run.id, Some(run.run)), state, &ending).await?;
+        end(&mut transaction, &run.id, Some(run.run), state, &ending).await?;
         Ok(transaction.commit().await?)
     }
 
     pub async fn cancel_job(&self, id: &str) -> Result<Job, StoreError> {
         self.job(id).await?;
-        let mut transaction = self.database.change().await?;
-        let cancelled = end(&mut transaction, (id, None), JobState::Cancelled, &JobEnding::default()).await?;
+        let mut transaction = self.database.begin_exclusive().await?;
+        let cancelled = end(&mut transaction, id, None, JobState::Cancelled, &JobResult::default()).await?;
         transaction.commit().await?;
         Ok(cancelled)
     }
 }
 
+/// Ends an open job. If `run` is given, only that run may end it.
 async fn end(
     connection: &mut AnyConnection,
-    (id, run): (&str, Option<i64>),
+    id: &str,
+    run: Option<i64>,
     state: JobState,
-    ending: &JobEnding,
+    ending: &JobResult,
 ) -> Result<Job, StoreError> {
     let update = sqlx::query(
         "UPDATE jobs SET state = $3, ended_at = $4, ending = $5

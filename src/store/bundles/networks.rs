@@ -5,13 +5,14 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use crate::store::database::columns::{ago, now};
-use crate::store::{Refusal, Store, StoreError};
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
-/// After this, an upload goes once no job is open. A bundle carries its own copy.
+/// An older upload is deleted once no job is open. Bundles are unaffected, since each carries its own copy.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 
 impl Store {
-    /// Returns its id.
+    /// Returns the network's id, which is a digest of the file.
     pub async fn add_network(&self, onnx: &[u8]) -> Result<String, StoreError> {
         let id = hex::encode(&Sha256::digest(onnx)[..8]);
         let insert =

@@ -5,10 +5,11 @@ use std::time::SystemTime;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
-use crate::bundle::{BundleFile, BundleVersion, Provenance};
-use crate::store::audit::log::{Action, log};
+use crate::bundle::{BundleFile, BundleVersion};
+use crate::store::audit::entry::{Action, log};
 use crate::store::database::columns::{Columns, json, now};
-use crate::store::{Refusal, Store, StoreError};
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
 #[derive(Debug, Clone)]
 pub struct BundleRecord {
@@ -17,13 +18,31 @@ pub struct BundleRecord {
     pub is_worse: bool,
     pub added_at: SystemTime,
     pub bytes: u64,
-    pub provenance: Provenance,
+    pub provenance: BundleSummary,
+}
+
+/// What a listing shows of a bundle's stored provenance. Missing fields are tolerated, since any version may have
+/// written it.
+#[derive(Debug, Clone, Default, serde::Deserialize)]
+#[serde(default)]
+pub struct BundleSummary {
+    pub recipe: String,
+    pub speakers: usize,
+    pub adaptation_speakers: usize,
+    pub has_network: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Activation {
+    /// Rises with each activation, so that activating a bundle again can be told from its first time.
+    pub number: i64,
+    pub version: BundleVersion,
 }
 
 impl Store {
     /// Stores a bundle without making it active. Adding it again mends a damaged copy, and never clears `is_worse`.
     pub async fn add_bundle(&self, bundle: &BundleFile, is_worse: bool) -> Result<(), StoreError> {
-        let (mut transaction, version) = (self.database.change().await?, &bundle.version().0);
+        let (mut transaction, version) = (self.database.begin_exclusive().await?, &bundle.version().0);
         sqlx::query(
             "INSERT INTO bundles VALUES ($1, NULL, $2, $3, $4, $5)
              ON CONFLICT (version) DO UPDATE SET is_worse = bundles.is_worse | $3",
@@ -44,9 +63,9 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Makes a stored bundle the active one, where none has been.
+    /// Makes a stored bundle the active one, unless some bundle already is.
     pub async fn activate_first_bundle(&self, version: &BundleVersion) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         if active(&mut transaction).await?.is_none() {
             activate(&mut transaction, version, false).await?;
         }
@@ -54,14 +73,14 @@ impl Store {
     }
 
     pub async fn activate_bundle(&self, version: &BundleVersion, force: bool) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         activate(&mut transaction, version, force).await?;
         Ok(transaction.commit().await?)
     }
 
     /// Retires the bundle `from`, so that the one before it is active again.
     pub async fn roll_back(&self, from: &BundleVersion) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         active(&mut transaction).await?.filter(|active| active == from).ok_or(Refusal::ChangedMeanwhile)?;
         let retire = sqlx::query("UPDATE bundles SET activation = NULL WHERE version = $1").bind(&from.0);
         retire.execute(&mut *transaction).await?;
@@ -71,7 +90,7 @@ impl Store {
     }
 
     pub async fn delete_bundle(&self, version: &BundleVersion) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         if active(&mut transaction).await?.as_ref() == Some(version) {
             return Err(Refusal::BundleActive.into());
         }
@@ -81,10 +100,14 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// The last `most` bundles to have been active, each with its activation's number. The active one is first.
-    pub async fn activations(&self, most: u32) -> Result<Vec<(i64, BundleVersion)>, StoreError> {
+    /// The last `most` bundles to have been active. The active one is first.
+    pub async fn activations(&self, most: u32) -> Result<Vec<Activation>, StoreError> {
         let rows = self.database.all(sqlx::query(ACTIVATIONS).bind(i64::from(most))).await?;
-        rows.iter().map(|row| Ok((row.try_get("activation")?, BundleVersion(row.try_get("version")?)))).collect()
+        rows.iter()
+            .map(|row| {
+                Ok(Activation { number: row.try_get("activation")?, version: BundleVersion(row.try_get("version")?) })
+            })
+            .collect()
     }
 
     /// Up to `most` bundles that were added after the bundle `after`, oldest first.
@@ -117,15 +140,11 @@ impl Store {
 const ACTIVATIONS: &str =
     "SELECT version, activation FROM bundles WHERE activation IS NOT NULL ORDER BY activation DESC LIMIT $1";
 
-pub(in crate::store) async fn active(connection: &mut AnyConnection) -> Result<Option<BundleVersion>, StoreError> {
+pub async fn active(connection: &mut AnyConnection) -> Result<Option<BundleVersion>, StoreError> {
     Ok(sqlx::query_scalar(ACTIVATIONS).bind(1i64).fetch_optional(connection).await?.map(BundleVersion))
 }
 
-pub(in crate::store) async fn activate(
-    connection: &mut AnyConnection,
-    version: &BundleVersion,
-    force: bool,
-) -> Result<(), StoreError> {
+pub async fn activate(connection: &mut AnyConnection, version: &BundleVersion, force: bool) -> Result<(), StoreError> {
     let update = sqlx::query_scalar::<_, i64>(
         "UPDATE bundles SET activation = (SELECT COALESCE(MAX(activation), 0) + 1 FROM bundles)
          WHERE version = $1 RETURNING is_worse",

@@ -7,10 +7,12 @@ use std::time::Duration;
 use sqlx::{AnyConnection, Row};
 
 use crate::ids::{CallId, SpeakerId};
-use crate::store::audit::log::{Action, entry, stamp};
+use crate::store::audit::entry::{Action, entry};
+use crate::store::audit::ids::Stamp;
 use crate::store::database::columns::{ago, now, time};
-use crate::store::database::connections::{Transaction, promptly};
-use crate::store::{Store, StoreError};
+use crate::store::database::connections::{Transaction, with_timeout};
+use crate::store::error::StoreError;
+use crate::store::handle::Store;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_LOCK: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -18,7 +20,7 @@ const REMEMBERED: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Lockout {
-    /// This many in a day without an accept lock the speaker.
+    /// This many attempts in a day without an accept lock the speaker.
     pub attempts: usize,
     /// Another failure within a day of a lock's end locks them for twice as long.
     pub first_lock: Duration,
@@ -31,7 +33,7 @@ impl Default for Lockout {
 }
 
 impl Lockout {
-    /// When the last lock ends that attempts at these times, in order, have earned.
+    /// Replays failed attempts at these ascending times, and returns when the last lock that they cause ends.
     fn end_after(self, times: &[i64]) -> Option<i64> {
         let [day, first, longest] = [DAY, self.first_lock, LONGEST_LOCK].map(|span| span.as_micros() as i64);
         let mut lock: Option<(i64, i64)> = None;
@@ -53,8 +55,8 @@ pub struct Attempt {
     speaker: SpeakerId,
     lockout: Lockout,
     /// The speaker has had as many excused attempts as a day allows, so this one shows no score unless it counts.
-    pub is_quiet: bool,
-    /// Unless it ends in an accept, or is excused.
+    pub hides_scores: bool,
+    /// Whether this attempt locks the speaker, unless it ends in an accept or is excused.
     pub would_lock: bool,
 }
 
@@ -64,25 +66,25 @@ pub enum Settlement {
     Failed,
     /// It does not count, but the caller saw scores.
     Excused,
-    /// As if it had never been made.
+    /// It is forgotten, as if it had never been made.
     Void,
 }
 
 impl Store {
     /// Returns `None` where the speaker is locked out, or gone.
     pub async fn reserve_attempt(&self, speaker: &SpeakerId, lockout: Lockout) -> Result<Option<Attempt>, StoreError> {
-        promptly(async {
-            let (mut transaction, is_open) = self.hold_attempts(speaker).await?;
+        with_timeout(async {
+            let (mut transaction, is_open) = self.lock_speaker_row(speaker).await?;
             if !is_open {
                 return Ok(None);
             }
-            let (id, name) = (stamp().0, speaker.as_str());
+            let (id, name) = (Stamp::now().id, speaker.as_str());
             let insert = sqlx::query("INSERT INTO attempts VALUES ($1, $2, $3, 0)").bind(name).bind(&id).bind(now());
             insert.execute(&mut *transaction).await?;
             let (would_lock, excused) = update_lock(&mut transaction, speaker, lockout).await?;
             transaction.commit().await?;
-            let is_quiet = excused >= lockout.attempts;
-            Ok(Some(Attempt { id, speaker: speaker.clone(), lockout, is_quiet, would_lock }))
+            let hides_scores = excused >= lockout.attempts;
+            Ok(Some(Attempt { id, speaker: speaker.clone(), lockout, hides_scores, would_lock }))
         })
         .await
     }
@@ -96,8 +98,8 @@ impl Store {
             Settlement::Excused => "UPDATE attempts SET is_excused = 1 WHERE speaker = $1 AND id = $2",
             Settlement::Void => "DELETE FROM attempts WHERE speaker = $1 AND id = $2",
         };
-        promptly(async {
-            let (mut transaction, _) = self.hold_attempts(speaker).await?;
+        with_timeout(async {
+            let (mut transaction, _) = self.lock_speaker_row(speaker).await?;
             sqlx::query(change).bind(speaker.as_str()).bind(id).execute(&mut *transaction).await?;
             update_lock(&mut transaction, speaker, *lockout).await?;
             transaction.commit().await?;
@@ -111,8 +113,8 @@ impl Store {
         self.database.execute(old).await.map(drop)
     }
 
-    /// Takes the speaker's row, so that verifiers take turns. Also returns whether an attempt may be made.
-    async fn hold_attempts(&self, speaker: &SpeakerId) -> Result<(Transaction, bool), StoreError> {
+    /// Locks the speaker's row, so that verifiers count one at a time. Also returns whether an attempt may be made.
+    async fn lock_speaker_row(&self, speaker: &SpeakerId) -> Result<(Transaction, bool), StoreError> {
         let mut transaction = self.database.begin().await?;
         let hold = sqlx::query("UPDATE speakers SET locked_until = locked_until WHERE id = $1 RETURNING locked_until");
         let row = hold.bind(speaker.as_str()).fetch_optional(&mut *transaction).await?;
@@ -124,7 +126,7 @@ impl Store {
         let lock = sqlx::query("SELECT locked_until FROM speakers WHERE id = $1 AND locked_until IS NOT NULL");
         let Some(row) = self.database.optional(lock.bind(speaker.as_str())).await? else { return Ok(false) };
         let detail = format!("until {}", prost_types::Timestamp::from(time(row.try_get(0)?)));
-        self.database.execute(entry(Action::LockOut, (Some(speaker), Some(call)), &detail)).await.map(|_| true)
+        self.database.execute(entry(Action::LockOut, Some(speaker), Some(call), &detail)).await.map(|_| true)
     }
 }
 
@@ -143,7 +145,7 @@ async fn update_lock(
     Ok((until.is_some(), all.iter().filter(|&&(at, is_excused)| is_excused != 0 && at > ago(DAY)).count()))
 }
 
-pub(in crate::store) async fn clear(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<(), StoreError> {
+pub async fn clear(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<(), StoreError> {
     for change in ["UPDATE speakers SET locked_until = NULL WHERE id = $1", "DELETE FROM attempts WHERE speaker = $1"] {
         sqlx::query(change).bind(speaker.as_str()).execute(&mut *connection).await?;
     }

@@ -11,11 +11,15 @@ use crate::call::Decision;
 use crate::decision::{Reason, Scores};
 use crate::features::Fingerprint;
 use crate::ids::{CallId, FraudsterId, SpeakerId};
-use crate::store::audit::log::{Action, Period, bind_event, entry, stamp};
+use crate::store::audit::entry::{Action, Entry, entry};
+use crate::store::audit::ids::{Period, Stamp};
 use crate::store::database::columns::{Columns, now};
-use crate::store::database::connections::promptly;
-use crate::store::speakers::fingerprints::Fingerprints;
-use crate::store::{Enrolled, Refusal, SpeakerState, Store, StoreError};
+use crate::store::database::connections::with_timeout;
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
+use crate::store::speakers::enrolled::Enrolled;
+use crate::store::speakers::fingerprints::ReplaySearch;
+use crate::store::speakers::records::SpeakerState;
 
 /// Who the caller proved to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
@@ -35,17 +39,19 @@ pub struct DecisionRecord {
     pub bundle: BundleVersion,
     pub pool_version: u64,
     pub mark: Option<Mark>,
-    /// Whom a watchlist hit was on.
+    /// The watchlist entry that the caller matched, if any.
     pub fraudster: Option<FraudsterId>,
 }
 
 impl DecisionRecord {
     pub fn new(
-        (call, speaker): (CallId, Option<SpeakerId>),
+        call: CallId,
+        speaker: Option<SpeakerId>,
         decision: Decision,
-        (bundle, pool_version): (BundleVersion, u64),
+        bundle: BundleVersion,
+        pool_version: u64,
     ) -> Self {
-        let (id, decided_at) = stamp();
+        let Stamp { id, at: decided_at } = Stamp::now();
         Self { id, call, speaker, decided_at, decision, bundle, pool_version, mark: None, fraudster: None }
     }
 }
@@ -58,64 +64,77 @@ pub struct MarkedCount {
 }
 
 impl Store {
-    /// An accept is withdrawn where the `claimed` speaker was locked, erased or replaced during the call, or another
-    /// call was accepted on the same audio. Otherwise it clears their attempts, and the call's `fingerprint` is kept.
+    /// Logs a decision. An accept is withdrawn if the `claimed` speaker was locked, erased or replaced during the call,
+    /// or if another call was accepted on the same audio. One that stands clears the speaker's attempts, and its
+    /// `fingerprint` is kept.
     pub async fn record_decision(
         &self,
         record: &mut DecisionRecord,
         claimed: Option<&Enrolled>,
         fingerprint: Option<&Fingerprint>,
     ) -> Result<(), StoreError> {
-        promptly(async {
-            let mut connection = self.database.writer().await?;
+        with_timeout(async {
             let Some(claimed) = claimed.filter(|_| record.decision.reason == Reason::Match) else {
-                return insert(&mut connection, record).await;
+                return insert(&mut *self.database.writer().await?, record).await;
             };
-            let mut transaction = connection.begin().await?;
-            record.decision.reason = self.confirm_accept(&mut transaction, claimed, fingerprint).await?;
-            insert(&mut transaction, record).await?;
-            Ok(transaction.commit().await?)
+            // The search is too slow to make under the write lock, so it is repeated if another accept overtakes it.
+            loop {
+                let search = match fingerprint {
+                    Some(fingerprint) => Some(self.search_calls(claimed, fingerprint).await?),
+                    None => None,
+                };
+                let mut connection = self.database.writer().await?;
+                let mut transaction = connection.begin().await?;
+                let Some(reason) = self.confirm_accept(&mut transaction, claimed, search).await? else {
+                    transaction.rollback().await?;
+                    continue;
+                };
+                record.decision.reason = reason;
+                insert(&mut transaction, record).await?;
+                return Ok(transaction.commit().await?);
+            }
         })
         .await
     }
 
+    /// Locks the speaker's row, and returns the decision's final reason, or `None` if `search` is out of date.
     async fn confirm_accept(
         &self,
         connection: &mut AnyConnection,
         Enrolled { speaker, enrolled_at, .. }: &Enrolled,
-        fingerprint: Option<&Fingerprint>,
-    ) -> Result<Reason, StoreError> {
+        search: Option<ReplaySearch>,
+    ) -> Result<Option<Reason>, StoreError> {
         let used =
             "UPDATE speakers SET used_at = $1 WHERE id = $2 AND enrolled_at = $3 AND locked_at IS NULL RETURNING *";
         let used = sqlx::query(used).bind(now()).bind(speaker.as_str()).bind(enrolled_at);
         let Some(row) = used.fetch_optional(&mut *connection).await? else {
             let state = self.speaker_in(connection, speaker).await?.map(|record| record.state);
-            return Ok(SpeakerState::bar(state).unwrap_or(Reason::NotEnrolled));
+            return Ok(Some(SpeakerState::refusal_reason(state).unwrap_or(Reason::NotEnrolled)));
         };
-        if let Some(fingerprint) = fingerprint {
-            let owner = (speaker, &self.speaker_key(&row)?);
-            let earlier = Fingerprints::read(connection, owner).await?;
-            if earlier.calls.contains_most_of(fingerprint) {
-                return Ok(Reason::Replay);
+        if let Some(search) = search {
+            if search.is_replay {
+                return Ok(Some(Reason::Replay));
             }
-            earlier.with_call(fingerprint).write(connection, owner).await?;
+            if !search.store_if_current(connection, speaker, &self.speaker_key(&row)?).await? {
+                return Ok(None);
+            }
         }
-        attempts::clear(connection, speaker).await.map(|()| Reason::Match)
+        attempts::clear(connection, speaker).await.map(|()| Some(Reason::Match))
     }
 
-    /// `None` takes a mark off.
+    /// Records who the caller proved to be. `None` removes the decision's mark.
     pub async fn mark_decision(&self, id: &str, mark: Option<Mark>) -> Result<DecisionRecord, StoreError> {
-        let (mut transaction, mark) = (self.database.change().await?, mark.map(<&str>::from));
+        let (mut transaction, mark) = (self.database.begin_exclusive().await?, mark.map(<&str>::from));
         let update = sqlx::query("UPDATE audit SET mark = $1 WHERE id = $2 AND reason IS NOT NULL RETURNING *");
         let row = update.bind(mark).bind(id).fetch_optional(&mut *transaction).await?;
         let record = decision_record(&row.ok_or(Refusal::NoSuchDecision)?)?;
         let detail = format!("{id}: {}", mark.unwrap_or("unmarked"));
-        entry(Action::Mark, (record.speaker.as_ref(), Some(&record.call)), &detail).execute(&mut *transaction).await?;
+        entry(Action::Mark, record.speaker.as_ref(), Some(&record.call), &detail).execute(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(record)
     }
 
-    /// In order of bundle.
+    /// Counts the marked decisions of each kind, sorted by bundle.
     pub async fn count_marked(&self, period: Period) -> Result<Vec<MarkedCount>, StoreError> {
         let [since, until] = period.ids();
         let query = sqlx::query(
@@ -140,24 +159,31 @@ async fn insert(connection: &mut AnyConnection, record: &DecisionRecord) -> Resu
     let query = sqlx::query(
         "INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, NULL)",
     );
-    let about = (record.speaker.as_ref(), Some(&record.call));
+    let stamp = Stamp { id: record.id.clone(), at: record.decided_at };
     let fraudster = record.fraudster.as_ref().map_or("", FraudsterId::as_str);
-    bind_event(query, (&record.id, record.decided_at), Action::Decision, about, fraudster)
-        .bind(reason.name())
-        .bind(f64::from(scores.wgc))
-        .bind(f64::from(scores.wac))
-        .bind(f64::from(scores.log_likelihood_ratio))
-        .bind(f64::from(threshold))
-        .bind(speech.as_micros() as i64)
-        .bind(audio.as_micros() as i64)
-        .bind(&record.bundle.0)
-        .bind(record.pool_version as i64)
-        .execute(connection)
-        .await?;
+    Entry {
+        stamp,
+        action: Action::Decision,
+        speaker: record.speaker.as_ref(),
+        call: Some(&record.call),
+        detail: fraudster,
+    }
+    .bind(query)
+    .bind(reason.name())
+    .bind(f64::from(scores.wgc))
+    .bind(f64::from(scores.wac))
+    .bind(f64::from(scores.log_likelihood_ratio))
+    .bind(f64::from(threshold))
+    .bind(speech.as_micros() as i64)
+    .bind(audio.as_micros() as i64)
+    .bind(&record.bundle.0)
+    .bind(record.pool_version as i64)
+    .execute(connection)
+    .await?;
     Ok(())
 }
 
-pub(in crate::store) fn decision_record(row: &AnyRow) -> Result<DecisionRecord, StoreError> {
+pub fn decision_record(row: &AnyRow) -> Result<DecisionRecord, StoreError> {
     let score = |column| row.try_get::<f64, _>(column).map(|score| score as f32);
     let count = |column| row.try_get::<i64, _>(column).map(|count| count as u64);
     Ok(DecisionRecord {

@@ -5,28 +5,38 @@ use std::time::{Duration, SystemTime};
 use sqlx::{AnyConnection, Row};
 
 use crate::ids::{CallId, SpeakerId};
-use crate::store::audit::log::stamp;
-use crate::store::crypto::key::{Key, Purpose};
-use crate::store::crypto::rotation::Keyed;
+use crate::store::audit::ids::Stamp;
+use crate::store::crypto::key::Key;
+use crate::store::crypto::master_keys::KeyedTable;
+use crate::store::crypto::purpose::Purpose;
 use crate::store::database::columns::{Columns, micros, now};
-use crate::store::speakers::erasure::{Erasure, ErasureCause, last_erasure};
-use crate::store::{Refusal, Store, StoreError};
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
+use crate::store::speakers::tombstones::{Erasure, ErasureCause, last_erasure};
+
+/// The next stretch of a call's speech.
+pub struct HeldPiece<'a> {
+    pub call: &'a CallId,
+    /// The speaker that the call has claimed so far.
+    pub speaker: Option<&'a SpeakerId>,
+    pub samples: Vec<f32>,
+    pub call_began: SystemTime,
+    /// How long the piece is kept.
+    pub lifetime: Duration,
+}
 
 impl Store {
-    /// Adds `samples` to the call's speech, which from now on is the claimed `speaker`'s. If they have opted out,
-    /// or were deleted since the call `began`, it is all erased instead.
-    pub async fn hold_speech(
-        &self,
-        (call, speaker): (&CallId, Option<&SpeakerId>),
-        samples: &[f32],
-        (began, span): (SystemTime, Duration),
-    ) -> Result<(), StoreError> {
-        let (id, key) = (stamp().0, Key::random());
-        let speech = key.seal(Purpose::Speech { speaker: call.as_str() }, samples);
-        let mut transaction = self.database.change().await?;
+    /// Adds a piece to the call's speech, and assigns all of that speech to the claimed speaker. If they have opted
+    /// out, or were deleted since the call began, it is all erased instead.
+    pub async fn hold_speech(&self, piece: HeldPiece<'_>) -> Result<(), StoreError> {
+        let HeldPiece { call, speaker, samples, call_began, lifetime } = piece;
+        let (id, key) = (Stamp::now().id, Key::random());
+        let speech = key.seal(Purpose::Speech { speaker: call.as_str() }, &samples);
+        let mut transaction = self.database.begin_exclusive().await?;
         if let Some(speaker) = speaker {
             let is_unwanted = |last: Erasure| {
-                last.cause == ErasureCause::OptedOut || (last.cause == ErasureCause::Deleted && last.erased_at >= began)
+                last.cause == ErasureCause::OptedOut
+                    || (last.cause == ErasureCause::Deleted && last.erased_at >= call_began)
             };
             if last_erasure(&mut transaction, speaker).await?.is_some_and(is_unwanted) {
                 drop(transaction);
@@ -36,8 +46,8 @@ impl Store {
         if !samples.is_empty() {
             let master = self.current_key(&mut transaction).await?;
             let insert = sqlx::query("INSERT INTO held_speech VALUES ($1, $2, NULL, $3, $4, $5, $6)");
-            let insert = insert.bind(&id).bind(call.as_str()).bind(micros(SystemTime::now() + span));
-            let insert = insert.bind(master.id()).bind(master.seal(Keyed::HeldSpeech.purpose(&id), &key));
+            let insert = insert.bind(&id).bind(call.as_str()).bind(micros(SystemTime::now() + lifetime));
+            let insert = insert.bind(master.id()).bind(master.seal(KeyedTable::HeldSpeech.purpose(&id), &key));
             insert.bind(speech).execute(&mut *transaction).await?;
         }
         let name = sqlx::query("UPDATE held_speech SET speaker = $2 WHERE call_id = $1 AND speaker IS NULL");
@@ -45,7 +55,7 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// For enrolment as `speaker`, which a call that claimed someone else cannot be.
+    /// Reads a call's speech to enrol it as `speaker`. It refuses if the call claimed someone else.
     pub async fn held_speech(&self, call: &CallId, speaker: &SpeakerId) -> Result<Vec<f32>, StoreError> {
         let query = sqlx::query("SELECT * FROM held_speech WHERE call_id = $1 AND expires_at > $2 ORDER BY id");
         let mut samples = Vec::new();
@@ -53,7 +63,7 @@ impl Store {
             if row.optional::<SpeakerId>("speaker")?.is_some_and(|claimed| claimed != *speaker) {
                 return Err(Refusal::OtherClaim.into());
             }
-            let (key, sealed) = (self.row_key(Keyed::HeldSpeech, &row)?, row.try_get::<Vec<u8>, _>("speech")?);
+            let (key, sealed) = (self.row_key(KeyedTable::HeldSpeech, &row)?, row.try_get::<Vec<u8>, _>("speech")?);
             samples.extend(key.open::<Vec<f32>>(Purpose::Speech { speaker: call.as_str() }, &sealed)?);
         }
         if samples.is_empty() { Err(Refusal::NoHeldSpeech.into()) } else { Ok(samples) }
@@ -69,11 +79,8 @@ impl Store {
     }
 }
 
-/// Returns whether there was any.
-pub(in crate::store) async fn erase_for(
-    connection: &mut AnyConnection,
-    speaker: &SpeakerId,
-) -> Result<bool, StoreError> {
+/// Erases the speech of every call that claimed `speaker`, and returns whether there was any.
+pub async fn erase_for(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<bool, StoreError> {
     let erase = sqlx::query("DELETE FROM held_speech WHERE speaker = $1").bind(speaker.as_str());
     Ok(erase.execute(connection).await?.rows_affected() > 0)
 }

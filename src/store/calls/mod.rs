@@ -1,5 +1,6 @@
 //! What is stored about calls: attempts, decisions, registrations and held speech.
 
+pub mod alerts;
 pub mod attempts;
 pub mod decisions;
 pub mod held_speech;

@@ -1,5 +1,5 @@
-//! Calls that come through a telephony adapter. Their other end cannot speak our API, so someone else steers them,
-//! through any verifier.
+//! Calls that come through a telephony adapter. A phone system cannot send a claim or a pause, so an
+//! application sends them through any verifier, and they reach the call through the store.
 
 use std::time::Duration;
 
@@ -7,10 +7,12 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use crate::ids::{CallId, SpeakerId};
-use crate::store::audit::log::{Action, entry, stamp};
+use crate::store::audit::entry::{Action, entry};
+use crate::store::audit::ids::Stamp;
 use crate::store::database::columns::{Columns, ago, now};
-use crate::store::database::connections::promptly;
-use crate::store::{Refusal, Store, StoreError};
+use crate::store::database::connections::with_timeout;
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
 /// How long a registration waits for its audio.
 const REGISTRATION_LASTS: Duration = Duration::from_secs(600);
@@ -20,7 +22,7 @@ pub struct PhoneCall {
     pub id: CallId,
     /// Tells this use of the id from a later one.
     registration: String,
-    /// The server's to encode.
+    /// The call's options, in an encoding that only the server reads.
     pub options: Vec<u8>,
     pub speaker: Option<SpeakerId>,
     pub is_paused: bool,
@@ -43,7 +45,7 @@ fn phone_call(row: AnyRow) -> Result<PhoneCall, StoreError> {
 }
 
 impl Store {
-    /// It takes the place of any earlier use of the id.
+    /// Announces a call, replacing any earlier use of its id.
     pub async fn register_call(
         &self,
         id: &CallId,
@@ -54,11 +56,11 @@ impl Store {
             "INSERT INTO phone_calls VALUES ($1, $2, $3, $4, $5, 0, 0) ON CONFLICT (id) DO UPDATE
              SET registration = $2, registered_at = $3, options = $4, speaker = $5, is_paused = 0, is_connected = 0",
         );
-        let register = register.bind(id.as_str()).bind(stamp().0).bind(now()).bind(options);
-        promptly(async {
+        let register = register.bind(id.as_str()).bind(Stamp::now().id).bind(now()).bind(options);
+        with_timeout(async {
             let mut transaction = self.database.begin().await?;
             register.bind(speaker.map(SpeakerId::as_str)).execute(&mut *transaction).await?;
-            entry(Action::Register, (speaker, Some(id)), "").execute(&mut *transaction).await?;
+            entry(Action::Register, speaker, Some(id), "").execute(&mut *transaction).await?;
             Ok(transaction.commit().await?)
         })
         .await
@@ -70,7 +72,7 @@ impl Store {
             "UPDATE phone_calls SET is_connected = 1 WHERE id = $1 AND is_connected = 0 AND registered_at > $2 RETURNING *",
         );
         let connect = connect.bind(id.as_str()).bind(ago(REGISTRATION_LASTS));
-        promptly(async {
+        with_timeout(async {
             connect.fetch_all(&mut *self.database.writer().await?).await?.pop().map(phone_call).transpose()
         })
         .await
@@ -82,14 +84,14 @@ impl Store {
         self.database.optional(query.bind(call.id.as_str()).bind(&call.registration)).await?.map(phone_call).transpose()
     }
 
-    /// The audit log gets it too, which is how the call's verifier hears of it.
+    /// Stores a claim, pause or resume. It is also logged, since the call's verifier watches the log for changes.
     pub async fn control_call(&self, id: &CallId, control: Control) -> Result<(), StoreError> {
         let (action, speaker, is_paused) = match &control {
             Control::Claim(speaker) => (Action::Claim, Some(speaker), None),
             Control::Pause => (Action::Pause, None, Some(1i64)),
             Control::Resume => (Action::Resume, None, Some(0)),
         };
-        promptly(async {
+        with_timeout(async {
             let mut transaction = self.database.begin().await?;
             let update = sqlx::query(
                 "UPDATE phone_calls SET is_paused = COALESCE($2, is_paused), speaker = COALESCE(speaker, $3)
@@ -101,7 +103,7 @@ impl Store {
             if speaker.is_some() && speaker != call.speaker.as_ref() {
                 return Err(Refusal::OtherClaim.into());
             }
-            entry(action, (call.speaker.as_ref(), Some(id)), "").execute(&mut *transaction).await?;
+            entry(action, call.speaker.as_ref(), Some(id), "").execute(&mut *transaction).await?;
             Ok(transaction.commit().await?)
         })
         .await

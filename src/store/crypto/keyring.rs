@@ -1,4 +1,4 @@
-//! The master keys that a process has been given. They seal each speaker's own key, and nothing else.
+//! The master keys that a process has been given. They seal each row's own key, and nothing else.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use arc_swap::ArcSwap;
 
 use super::key::{Key, new_key_text};
-use crate::store::StoreError;
-use crate::store::error::file_error;
+use crate::store::error::{StoreError, file_error};
 
 /// One key or several. The first is the one to rotate to.
 #[derive(Clone)]

@@ -2,4 +2,7 @@
 
 pub mod key;
 pub mod keyring;
+pub mod master_keys;
+pub mod purpose;
 pub mod rotation;
+pub mod sealing;

@@ -10,8 +10,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 use tokio::time::{Instant, timeout};
 
-use crate::store::StoreError;
-use crate::store::error::file_error;
+use crate::store::error::{StoreError, file_error};
 
 pub type Query<'a> = sqlx::query::Query<'a, Any, AnyArguments>;
 pub type Transaction = sqlx::Transaction<'static, Any>;
@@ -19,7 +18,7 @@ pub type Transaction = sqlx::Transaction<'static, Any>;
 static MIGRATOR: Migrator = sqlx::migrate!("src/store/migrations");
 
 /// How long anything that a call waits on may take.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const READERS: u32 = 4;
 const POSTGRES_WRITERS: u32 = 6;
 const SCRUB_TRIES: usize = 8;
@@ -33,22 +32,22 @@ const POSTGRES_SET_UP: &str = "SET idle_in_transaction_session_timeout = '20s'; 
 pub struct Database {
     readers: AnyPool,
     writers: AnyPool,
-    /// For SQLite alone.
+    /// A connection for clearing SQLite's write-ahead log. PostgreSQL has none.
     scrubber: Option<AnyPool>,
 }
 
 fn pool(connections: u32, set_up: &'static str) -> AnyPoolOptions {
     AnyPoolOptions::new()
         .max_connections(connections)
-        .acquire_timeout(PATIENCE)
+        .acquire_timeout(TIMEOUT)
         .after_connect(move |connection, _| Box::pin(async move { connection.execute(set_up).await.map(drop) }))
 }
 
-/// Not through a pool, which would report any failure to connect as a timeout.
+/// Connects without a pool, since a pool would report any failure to connect as a timeout.
 async fn connect(url: &str) -> Result<(AnyConnectOptions, AnyConnection), StoreError> {
     sqlx::any::install_default_drivers();
     let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
-    let connection = promptly(async { Ok(options.connect().await?) }).await?;
+    let connection = with_timeout(async { Ok(options.connect().await?) }).await?;
     Ok((options, connection))
 }
 
@@ -65,12 +64,12 @@ async fn migrate(url: &str, set_up: &'static str) -> Result<AnyConnectOptions, S
     Ok(options)
 }
 
-pub async fn promptly<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
-    timeout(PATIENCE, work).await.unwrap_or(Err(StoreError::Silent))
+pub async fn with_timeout<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    timeout(TIMEOUT, work).await.unwrap_or(Err(StoreError::Silent))
 }
 
 /// A pause between the batches of a long task. SQLite has no queue for its lock, so other processes need gaps.
-pub async fn give_way() {
+pub async fn pause_between_batches() {
     tokio::time::sleep(Duration::from_millis(20)).await;
 }
 
@@ -99,16 +98,16 @@ impl Database {
         found.map(drop).map_err(|_| StoreError::Misused("that database holds no Voicegate store"))
     }
 
-    pub async fn reader(&self) -> Result<Borrowed, StoreError> {
-        Borrowed::from(&self.readers).await
+    pub async fn reader(&self) -> Result<TimedConnection, StoreError> {
+        TimedConnection::from(&self.readers).await
     }
 
-    pub async fn writer(&self) -> Result<Borrowed, StoreError> {
-        Borrowed::from(&self.writers).await
+    pub async fn writer(&self) -> Result<TimedConnection, StoreError> {
+        TimedConnection::from(&self.writers).await
     }
 
     pub async fn all(&self, query: Query<'_>) -> Result<Vec<AnyRow>, StoreError> {
-        promptly(async { Ok(query.fetch_all(&mut *self.reader().await?).await?) }).await
+        with_timeout(async { Ok(query.fetch_all(&mut *self.reader().await?).await?) }).await
     }
 
     pub async fn optional(&self, query: Query<'_>) -> Result<Option<AnyRow>, StoreError> {
@@ -117,17 +116,18 @@ impl Database {
 
     /// Returns how many rows it changed.
     pub async fn execute(&self, query: Query<'_>) -> Result<u64, StoreError> {
-        promptly(async { Ok(query.execute(&mut *self.writer().await?).await?.rows_affected()) }).await
+        with_timeout(async { Ok(query.execute(&mut *self.writer().await?).await?.rows_affected()) }).await
     }
 
-    /// Its first statement must be a write, or SQLite may refuse a later one.
+    /// The transaction's first statement must be a write, since SQLite may refuse to upgrade a read lock.
     pub async fn begin(&self) -> Result<Transaction, StoreError> {
         Ok(self.writers.begin().await?)
     }
 
-    /// A transaction that has the fleet's one turn to make changes. Decisions do not wait for it in PostgreSQL.
-    pub async fn change(&self) -> Result<Transaction, StoreError> {
-        promptly(async {
+    /// Begins a transaction that excludes every other such one in the deployment, by locking the one row of `state`.
+    /// In PostgreSQL, decisions do not wait for it.
+    pub async fn begin_exclusive(&self) -> Result<Transaction, StoreError> {
+        with_timeout(async {
             let mut transaction = self.begin().await?;
             sqlx::query("UPDATE state SET pool_version = pool_version").execute(&mut *transaction).await?;
             Ok(transaction)
@@ -156,31 +156,32 @@ impl Database {
 
     pub async fn close(&self) {
         let pools = [&self.readers, &self.writers].into_iter().chain(&self.scrubber);
-        let _ = timeout(PATIENCE, futures_util::future::join_all(pools.map(AnyPool::close))).await;
+        let _ = timeout(TIMEOUT, futures_util::future::join_all(pools.map(AnyPool::close))).await;
     }
 }
 
-/// A connection that is closed after a timeout. The pool would wait on it for as long as TCP does.
-pub struct Borrowed {
+/// A pooled connection that is closed instead of returned if it was held for long. Its query may have timed out, and
+/// the pool would then wait on it for as long as TCP does.
+pub struct TimedConnection {
     connection: PoolConnection<Any>,
     since: Instant,
 }
 
-impl Borrowed {
+impl TimedConnection {
     async fn from(pool: &AnyPool) -> Result<Self, StoreError> {
         Ok(Self { since: Instant::now(), connection: pool.acquire().await? })
     }
 }
 
-impl Drop for Borrowed {
+impl Drop for TimedConnection {
     fn drop(&mut self) {
-        if self.since.elapsed() > PATIENCE / 2 {
+        if self.since.elapsed() > TIMEOUT / 2 {
             self.connection.close_on_drop();
         }
     }
 }
 
-impl Deref for Borrowed {
+impl Deref for TimedConnection {
     type Target = AnyConnection;
 
     fn deref(&self) -> &AnyConnection {
@@ -188,7 +189,7 @@ impl Deref for Borrowed {
     }
 }
 
-impl DerefMut for Borrowed {
+impl DerefMut for TimedConnection {
     fn deref_mut(&mut self) -> &mut AnyConnection {
         &mut self.connection
     }

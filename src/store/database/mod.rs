@@ -2,3 +2,4 @@
 
 pub mod columns;
 pub mod connections;
+pub mod folder_lock;

@@ -2,29 +2,25 @@
 
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 use uuid::Uuid;
 
-use super::erasure::{ErasureCause, erase, last_erasure};
+use super::enrolled::{Enrolled, SpeakerSpeech};
+use super::erasure::erase;
 use super::pool;
-use super::voiceprints::{Enrolled, insert_voiceprint};
+use super::records::{SpeakerRecord, SpeakerState};
+use super::tombstones::{ErasureCause, last_erasure};
+use super::voiceprints::insert_voiceprint;
 use crate::bundle::{BundleVersion, Voiceprint};
 use crate::features::{Fingerprint, KeptSpeech};
 use crate::ids::SpeakerId;
-use crate::store::audit::log::{Action, log};
-use crate::store::crypto::key::{Key, Purpose};
+use crate::store::audit::entry::{Action, entry, log};
+use crate::store::crypto::key::Key;
+use crate::store::crypto::purpose::Purpose;
 use crate::store::database::columns::{micros, now};
-use crate::store::database::connections::promptly;
-use crate::store::{Refusal, SpeakerRecord, SpeakerState, Store, StoreError};
-
-/// The truth that any bundle's voiceprint is built from.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct SpeakerSpeech {
-    pub recordings: Vec<KeptSpeech>,
-    /// How many of them the enrolment gave. The rest were added later.
-    pub from_enrolment: usize,
-}
+use crate::store::database::connections::with_timeout;
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
 pub enum Change {
     New,
@@ -38,27 +34,43 @@ pub enum Change {
     Add(Option<Enrolled>),
 }
 
-/// Leave to make a change, as the store stood before any audio came.
+/// Shows that a change was allowed before its audio came, and lets the store notice an erasure since then.
 pub struct Permit {
     pub speaker: SpeakerId,
     change: Change,
     last_erased: Option<SystemTime>,
 }
 
+/// What an enrolment stores.
+pub struct NewSpeech<'a> {
+    /// All of the speaker's speech, including any that was stored earlier and is to stay.
+    pub speech: &'a SpeakerSpeech,
+    /// Covers all of the new audio, since the parts that were not kept could be replayed too.
+    pub fingerprint: &'a Fingerprint,
+    /// The bundle that `voiceprint` was built for.
+    pub bundle: &'a BundleVersion,
+    pub voiceprint: &'a Voiceprint,
+    pub consent_at: Option<SystemTime>,
+}
+
 impl Store {
+    pub async fn log_refused_enrolment(&self, speaker: &SpeakerId, cause: &str) -> Result<(), StoreError> {
+        self.database.execute(entry(Action::RefuseEnrolment, Some(speaker), None, cause)).await.map(drop)
+    }
+
     /// Refuses early what [`Self::enrol`] would refuse, so that no audio is processed for nothing.
     pub async fn permit(&self, speaker: SpeakerId, change: Change) -> Result<Permit, StoreError> {
-        promptly(async {
+        with_timeout(async {
             let mut connection = self.database.reader().await?;
             let last_erased = last_erasure(&mut connection, &speaker).await?.map(|erasure| erasure.erased_at);
-            self.allow(&mut connection, &speaker, &change).await?;
+            self.check_change(&mut connection, &speaker, &change).await?;
             Ok(Permit { speaker, change, last_erased })
         })
         .await
     }
 
-    /// Returns the speaker as they stand.
-    async fn allow(
+    /// Refuses a change that the speaker's state rules out, and otherwise returns their present record.
+    async fn check_change(
         &self,
         connection: &mut AnyConnection,
         speaker: &SpeakerId,
@@ -79,20 +91,18 @@ impl Store {
         Err(refusal.into())
     }
 
-    /// `voiceprint` is the speech's, and saves a rebuild. `heard` is of all the new audio, whether it is kept or not.
+    /// Makes the change that the permit is for, unless the speaker's state has since ruled it out.
     pub async fn enrol(
         &self,
         Permit { speaker, change, last_erased }: &Permit,
-        (speech, heard): (&SpeakerSpeech, &Fingerprint),
-        (bundle, voiceprint): (&BundleVersion, &Voiceprint),
-        consent_at: Option<SystemTime>,
+        NewSpeech { speech, fingerprint, bundle, voiceprint, consent_at }: NewSpeech<'_>,
     ) -> Result<SpeakerRecord, StoreError> {
         let (id, key) = (speaker.as_str(), Key::random());
         let sealed_speech = key.seal(Purpose::Speech { speaker: id }, speech);
         let frames = KeptSpeech::total_frames(&speech.recordings);
 
-        let mut transaction = self.database.change().await?;
-        let before = self.allow(&mut transaction, speaker, change).await?;
+        let mut transaction = self.database.begin_exclusive().await?;
+        let before = self.check_change(&mut transaction, speaker, change).await?;
         // Speech that was on its way during a delete must not undo it.
         if last_erasure(&mut transaction, speaker).await?.map(|erasure| erasure.erased_at) != *last_erased {
             return Err(Refusal::ChangedMeanwhile.into());
@@ -114,7 +124,7 @@ impl Store {
                 (Action::AddSpeech, earlier.enrolled_at)
             }
             _ if has_voiceprint => (Action::Replace, erase(&mut transaction, speaker, ErasureCause::Replaced).await?),
-            // Never before the last erasure, whatever another trainer's clock said.
+            // The enrolment must sort after the last erasure, even if another trainer's clock is ahead.
             _ => (Action::Enrol, last_erased.map_or(0, micros).max(now())),
         };
         let master = self.current_key(&mut transaction).await?;
@@ -138,7 +148,7 @@ impl Store {
         let insert = sqlx::query("INSERT INTO speech VALUES ($1, $2) ON CONFLICT (speaker) DO UPDATE SET sealed = $2");
         insert.bind(id).bind(sealed_speech).execute(&mut *transaction).await?;
         insert_voiceprint(&enrolled, bundle, voiceprint).execute(&mut *transaction).await?;
-        fingerprints.with_enrolment(heard).write(&mut transaction, (speaker, &enrolled.key)).await?;
+        fingerprints.with_enrolment(fingerprint).write(&mut transaction, speaker, &enrolled.key).await?;
         pool::fill(&mut transaction).await?;
         let record = self.speaker_record(&row)?;
         let detail = format!("{:.1} s of speech kept", record.speech.as_secs_f32());

@@ -1,41 +1,24 @@
 //! Takes a person's biometric data out of the store, and remembers that it did.
 
-use std::time::SystemTime;
-
-use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use super::pool;
+use super::records::SpeakerState;
+use super::tombstones::{Erasure, ErasureCause, KEEP_LOCK, erasure, last_erasure};
 use crate::ids::SpeakerId;
-use crate::store::audit::log::{Action, log};
+use crate::store::audit::entry::{Action, log};
 use crate::store::calls::held_speech;
 use crate::store::database::columns::{Columns, ago, micros, now};
-use crate::store::database::connections::{Transaction, give_way};
-use crate::store::{Refusal, SpeakerState, Store, StoreError};
+use crate::store::database::connections::{Transaction, pause_between_batches};
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
 const EXPIRED_AT_ONCE: i64 = 50;
-pub const KEEP_LOCK: &str = "UPDATE erasures SET locked_at = $1 WHERE speaker = $2 AND cause = 'expired'";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
-#[strum(serialize_all = "snake_case")]
-pub enum ErasureCause {
-    Deleted,
-    Replaced,
-    Expired,
-    OptedOut,
-}
-
-#[derive(Debug, Clone)]
-pub struct Erasure {
-    pub speaker: SpeakerId,
-    pub cause: ErasureCause,
-    pub erased_at: SystemTime,
-}
 
 impl Store {
-    /// It also takes someone who has only held speech. An opt-out stays.
+    /// Erases a speaker, even one who has only held speech. It does not lift an opt-out.
     pub async fn delete_speaker(&self, speaker: &SpeakerId) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         let state = self.speaker_in(&mut transaction, speaker).await?.map(|record| record.state);
         if !held_speech::erase_for(&mut transaction, speaker).await? && state.is_none() {
             return Err(Refusal::NoSuchSpeaker.into());
@@ -47,16 +30,16 @@ impl Store {
         self.finish_erasing(transaction).await
     }
 
-    /// It also takes someone who never enrolled.
+    /// Erases a speaker and blocks their enrolment, even if they never enrolled.
     pub async fn opt_out(&self, speaker: &SpeakerId) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         erase(&mut transaction, speaker, ErasureCause::OptedOut).await?;
         log(&mut transaction, Action::OptOut, Some(speaker), "").await?;
         self.finish_erasing(transaction).await
     }
 
     pub async fn opt_in(&self, speaker: &SpeakerId) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         let last = last_erasure(&mut transaction, speaker).await?;
         last.filter(|last| last.cause == ErasureCause::OptedOut).ok_or(Refusal::NotOptedOut)?;
         let at = erase(&mut transaction, speaker, ErasureCause::Deleted).await?;
@@ -70,7 +53,7 @@ impl Store {
     pub async fn expire_unused(&self) -> Result<u64, StoreError> {
         let mut expired = 0;
         loop {
-            let mut transaction = self.database.change().await?;
+            let mut transaction = self.database.begin_exclusive().await?;
             let unused = sqlx::query("SELECT id, locked_at FROM speakers WHERE used_at < $1 ORDER BY used_at LIMIT $2");
             let rows = unused.bind(ago(self.expiry)).bind(EXPIRED_AT_ONCE).fetch_all(&mut *transaction).await?;
             if rows.is_empty() {
@@ -85,7 +68,7 @@ impl Store {
             }
             self.finish_erasing(transaction).await?;
             expired += rows.len() as u64;
-            give_way().await;
+            pause_between_batches().await;
         }
     }
 
@@ -96,9 +79,9 @@ impl Store {
     }
 
     /// Makes a restored store follow erasures that it missed. What was enrolled after an erasure stays, unless it
-    /// is an opt-out, and no opt-out is lifted. Returns how many were news to the store.
+    /// is an opt-out, and no opt-out is lifted. Returns how many the store had missed.
     pub async fn apply_erasures(&self, erasures: &[Erasure]) -> Result<u64, StoreError> {
-        let (mut transaction, mut applied) = (self.database.change().await?, 0);
+        let (mut transaction, mut applied) = (self.database.begin_exclusive().await?, 0);
         for Erasure { speaker, cause, erased_at } in erasures {
             let (last, at) = (last_erasure(&mut transaction, speaker).await?, micros(*erased_at));
             let is_missed = match last {
@@ -125,15 +108,6 @@ impl Store {
         transaction.commit().await?;
         self.scrub().await
     }
-}
-
-fn erasure(row: &AnyRow) -> Result<Erasure, StoreError> {
-    Ok(Erasure { speaker: row.parsed("speaker")?, cause: row.parsed("cause")?, erased_at: row.time("erased_at")? })
-}
-
-pub async fn last_erasure(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<Option<Erasure>, StoreError> {
-    let query = sqlx::query("SELECT * FROM erasures WHERE speaker = $1").bind(speaker.as_str());
-    query.fetch_optional(connection).await?.as_ref().map(erasure).transpose()
 }
 
 async fn enrolled_at(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<Option<i64>, StoreError> {

@@ -1,26 +1,84 @@
-//! Fingerprints of a speaker's enrolment and last accepted calls, by which a recording is known. They hold no audio.
+//! Fingerprints of a speaker's enrolment and last accepted calls, for replay detection. They hold no audio.
 
-use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 
+use super::enrolled::Enrolled;
 use crate::features::Fingerprint;
 use crate::ids::SpeakerId;
-use crate::store::crypto::key::{Key, Purpose};
-use crate::store::database::connections::promptly;
-use crate::store::{Enrolled, Store, StoreError};
+use crate::store::crypto::key::Key;
+use crate::store::crypto::purpose::Purpose;
+use crate::store::database::connections::with_timeout;
+use crate::store::error::StoreError;
+use crate::store::handle::Store;
 
-/// Eight minutes of speech, of each kind.
+/// Eight minutes of speech are remembered from enrolments, and as much again from calls.
 const MOST_FRAMES: usize = 48_000;
 
-/// They are kept apart, so that calls do not push the enrolment out.
-#[derive(Default, Serialize, Deserialize)]
-pub(in crate::store) struct Fingerprints {
-    enrolment: Fingerprint,
+/// The two kinds are kept apart, so that new calls never push the enrolment out.
+#[derive(Default)]
+pub struct Fingerprints {
+    pub enrolment: Fingerprint,
     pub calls: Fingerprint,
 }
 
+/// The result of searching a speaker's accepted calls for a new call's audio.
+pub struct ReplaySearch {
+    pub is_replay: bool,
+    /// The stored value that was searched. Every write changes its nonce, so equal bytes mean that none came since.
+    searched: Option<Vec<u8>>,
+    /// What is to be stored if the call is accepted.
+    with_call: Fingerprints,
+}
+
+impl ReplaySearch {
+    /// Stores the call's fingerprint, and returns true. If the stored fingerprints have changed since the search,
+    /// it returns false instead, and the search must be made again. The caller must hold the speaker's row.
+    pub async fn store_if_current(
+        self,
+        connection: &mut AnyConnection,
+        speaker: &SpeakerId,
+        key: &Key,
+    ) -> Result<bool, StoreError> {
+        if read_sealed(connection, speaker).await? != self.searched {
+            return Ok(false);
+        }
+        self.with_call.write(connection, speaker, key).await.map(|()| true)
+    }
+}
+
+async fn read_sealed(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<Option<Vec<u8>>, StoreError> {
+    let query = sqlx::query_scalar("SELECT sealed FROM fingerprints WHERE speaker = $1").bind(speaker.as_str());
+    Ok(query.fetch_optional(connection).await?)
+}
+
 impl Store {
-    /// A new voiceprint must not make known recordings work again. Where the old key is damaged, they are lost.
+    /// The search takes milliseconds, so it holds no connection and runs off the threads that drive transactions.
+    pub(in crate::store) async fn search_calls(
+        &self,
+        claimed: &Enrolled,
+        call: &Fingerprint,
+    ) -> Result<ReplaySearch, StoreError> {
+        let query = sqlx::query(
+            "SELECT speakers.*, fingerprints.sealed AS fingerprint FROM speakers JOIN fingerprints ON speaker = id
+             WHERE id = $1",
+        );
+        let (searched, earlier) = match self.database.optional(query.bind(claimed.speaker.as_str())).await? {
+            Some(row) => {
+                let sealed: Option<Vec<u8>> = row.try_get("fingerprint")?;
+                (sealed.clone(), Fingerprints::open(&claimed.speaker, &self.speaker_key(&row)?, sealed))
+            }
+            None => Default::default(),
+        };
+        let call = call.clone();
+        let search = tokio::task::spawn_blocking(move || {
+            let is_replay = earlier.calls.contains_most_of(&call);
+            ReplaySearch { is_replay, searched, with_call: earlier.with_call(&call) }
+        });
+        Ok(search.await.unwrap_or_else(|fault| std::panic::resume_unwind(fault.into_panic())))
+    }
+
+    /// Reads the fingerprints that a new enrolment carries over, so that known recordings stay known. If the speaker's
+    /// old key is damaged, there are none.
     pub(in crate::store) async fn earlier_fingerprints(
         &self,
         connection: &mut AnyConnection,
@@ -28,25 +86,22 @@ impl Store {
     ) -> Result<Fingerprints, StoreError> {
         let query = sqlx::query("SELECT * FROM speakers WHERE id = $1").bind(speaker.as_str());
         match query.fetch_optional(&mut *connection).await?.and_then(|row| self.speaker_key(&row).ok()) {
-            Some(key) => Fingerprints::read(connection, (speaker, &key)).await,
+            Some(key) => Fingerprints::read(connection, speaker, &key).await,
             None => Ok(Fingerprints::default()),
         }
     }
 
-    /// For speech that came after the accept.
+    /// Remembers the speech that a call had after its accept.
     pub async fn add_fingerprint(&self, claimed: &Enrolled, fingerprint: &Fingerprint) -> Result<(), StoreError> {
-        promptly(async {
+        with_timeout(async {
             let mut transaction = self.database.begin().await?;
             let hold =
                 sqlx::query("UPDATE speakers SET used_at = used_at WHERE id = $1 AND enrolled_at = $2 RETURNING *");
             let hold = hold.bind(claimed.speaker.as_str()).bind(claimed.enrolled_at);
             let Some(row) = hold.fetch_optional(&mut *transaction).await? else { return Ok(()) };
-            let owner = (&claimed.speaker, &self.speaker_key(&row)?);
-            Fingerprints::read(&mut transaction, owner)
-                .await?
-                .with_call(fingerprint)
-                .write(&mut transaction, owner)
-                .await?;
+            let (speaker, key) = (&claimed.speaker, self.speaker_key(&row)?);
+            let earlier = Fingerprints::read(&mut transaction, speaker, &key).await?;
+            earlier.with_call(fingerprint).write(&mut transaction, speaker, &key).await?;
             Ok(transaction.commit().await?)
         })
         .await
@@ -54,23 +109,18 @@ impl Store {
 }
 
 impl Fingerprints {
-    pub fn open((speaker, key): (&SpeakerId, &Key), sealed: Option<Vec<u8>>) -> Self {
-        // A damaged one must not stop the speaker's calls, and the next accept writes over it.
+    pub fn open(speaker: &SpeakerId, key: &Key, sealed: Option<Vec<u8>>) -> Self {
+        // A damaged value must not stop the speaker's calls, and the next accept writes over it.
         let purpose = Purpose::Fingerprint { speaker: speaker.as_str() };
         sealed.and_then(|sealed| key.open(purpose, &sealed).ok()).unwrap_or_default()
     }
 
-    pub async fn read(connection: &mut AnyConnection, owner: (&SpeakerId, &Key)) -> Result<Self, StoreError> {
-        let query = sqlx::query("SELECT sealed FROM fingerprints WHERE speaker = $1").bind(owner.0.as_str());
-        Ok(Self::open(owner, query.fetch_optional(connection).await?.map(|row| row.try_get(0)).transpose()?))
+    async fn read(connection: &mut AnyConnection, speaker: &SpeakerId, key: &Key) -> Result<Self, StoreError> {
+        Ok(Self::open(speaker, key, read_sealed(connection, speaker).await?))
     }
 
-    /// The caller holds the speaker's row.
-    pub async fn write(
-        self,
-        connection: &mut AnyConnection,
-        (speaker, key): (&SpeakerId, &Key),
-    ) -> Result<(), StoreError> {
+    /// The caller must hold the speaker's row, or a concurrent write could be lost.
+    pub async fn write(self, connection: &mut AnyConnection, speaker: &SpeakerId, key: &Key) -> Result<(), StoreError> {
         let sealed = key.seal(Purpose::Fingerprint { speaker: speaker.as_str() }, &self);
         let write =
             sqlx::query("INSERT INTO fingerprints VALUES ($1, $2) ON CONFLICT (speaker) DO UPDATE SET sealed = $2");
@@ -83,7 +133,7 @@ impl Fingerprints {
         self
     }
 
-    pub fn with_call(mut self, later: &Fingerprint) -> Self {
+    fn with_call(mut self, later: &Fingerprint) -> Self {
         self.calls.append(later, MOST_FRAMES);
         self
     }

@@ -11,16 +11,18 @@ use crate::bundle::{BundleVersion, Voiceprint};
 use crate::call::MOST_FRAUDSTERS;
 use crate::features::{KeptSpeech, duration_of};
 use crate::ids::FraudsterId;
-use crate::store::audit::log::{Action, log};
-use crate::store::crypto::key::{Key, Purpose};
-use crate::store::crypto::rotation::Keyed;
+use crate::store::audit::entry::{Action, log};
+use crate::store::crypto::key::Key;
+use crate::store::crypto::master_keys::KeyedTable;
+use crate::store::crypto::purpose::Purpose;
 use crate::store::database::columns::{Columns, now};
-use crate::store::{Refusal, Store, StoreError};
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
 #[derive(Clone)]
 pub struct Fraudster {
     pub id: FraudsterId,
-    /// New whenever an id is used again.
+    /// A random id, which tells this entry from an earlier one of the same name.
     pub enrolment: String,
     pub added_at: SystemTime,
     pub speech: Duration,
@@ -50,9 +52,10 @@ impl Store {
         &self,
         id: &FraudsterId,
         speech: &[KeptSpeech],
-        (bundle, voiceprint): (&BundleVersion, &Voiceprint),
+        bundle: &BundleVersion,
+        voiceprint: &Voiceprint,
     ) -> Result<Fraudster, StoreError> {
-        let (mut transaction, key) = (self.database.change().await?, Key::random());
+        let (mut transaction, key) = (self.database.begin_exclusive().await?, Key::random());
         let count: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM fraudsters").fetch_one(&mut *transaction).await?;
         if count >= MOST_FRAUDSTERS as i64 {
             return Err(Refusal::WatchlistFull.into());
@@ -67,9 +70,9 @@ impl Store {
         .bind(now())
         .bind(KeptSpeech::total_frames(speech) as i64)
         .bind(master.id())
-        .bind(master.seal(Keyed::Fraudsters.purpose(id.as_str()), &key))
+        .bind(master.seal(KeyedTable::Fraudsters.purpose(id.as_str()), &key))
         .bind(key.seal(voiceprint_of(id, bundle), voiceprint))
-        .bind(key.seal(Purpose::Speech { speaker: id.as_str() }, speech))
+        .bind(key.seal(Purpose::Speech { speaker: id.as_str() }, &speech.to_vec()))
         .fetch_optional(&mut *transaction)
         .await?;
         let added = fraudster(&row.ok_or(Refusal::NameTaken)?)?;
@@ -80,7 +83,7 @@ impl Store {
     }
 
     pub async fn delete_fraudster(&self, id: &FraudsterId) -> Result<(), StoreError> {
-        let mut transaction = self.database.change().await?;
+        let mut transaction = self.database.begin_exclusive().await?;
         let delete = sqlx::query("DELETE FROM fraudsters WHERE id = $1").bind(id.as_str());
         if delete.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Err(Refusal::NoSuchFraudster.into());
@@ -96,7 +99,8 @@ impl Store {
         self.database.all(query).await?.iter().map(fraudster).collect()
     }
 
-    /// `None` where they have since been deleted.
+    /// Gives the speech if the stored voiceprint is for another bundle or has another layout, and `None` if the entry
+    /// has been deleted.
     pub async fn fraudster_voice(
         &self,
         Fraudster { id, enrolment, .. }: &Fraudster,
@@ -104,17 +108,18 @@ impl Store {
     ) -> Result<Option<FraudsterVoice>, StoreError> {
         let Some((key, sealed)) = self.fraudster_column(enrolment, "voiceprint").await? else { return Ok(None) };
         if let Ok(voiceprint) = key.open(voiceprint_of(id, bundle), &sealed) {
-            return Ok(Some(FraudsterVoice::Built(voiceprint)));
+            return Ok(Some(FraudsterVoice::Built(Box::new(voiceprint))));
         }
         let Some((key, sealed)) = self.fraudster_column(enrolment, "speech").await? else { return Ok(None) };
         Ok(Some(FraudsterVoice::Speech(key.open(Purpose::Speech { speaker: id.as_str() }, &sealed)?)))
     }
 
-    /// It takes the place of the one for another bundle.
+    /// An entry holds one voiceprint, so this replaces the one for any other bundle.
     pub async fn keep_fraudster_voiceprint(
         &self,
         Fraudster { id, enrolment, .. }: &Fraudster,
-        (bundle, voiceprint): (&BundleVersion, &Voiceprint),
+        bundle: &BundleVersion,
+        voiceprint: &Voiceprint,
     ) -> Result<(), StoreError> {
         let Some((key, _)) = self.fraudster_column(enrolment, "voiceprint").await? else { return Ok(()) };
         let update = sqlx::query("UPDATE fraudsters SET voiceprint = $2 WHERE enrolment = $1").bind(enrolment);
@@ -128,6 +133,6 @@ impl Store {
     ) -> Result<Option<(Key, Vec<u8>)>, StoreError> {
         let query = format!("SELECT id, key_id, sealed, {column} FROM fraudsters WHERE enrolment = $1");
         let row = self.database.optional(sqlx::query(sqlx::AssertSqlSafe(query)).bind(enrolment)).await?;
-        row.map(|row| Ok((self.row_key(Keyed::Fraudsters, &row)?, row.try_get(column)?))).transpose()
+        row.map(|row| Ok((self.row_key(KeyedTable::Fraudsters, &row)?, row.try_get(column)?))).transpose()
     }
 }

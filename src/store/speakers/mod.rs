@@ -1,9 +1,11 @@
 //! Enrolled speakers and known fraudsters: their speech, voiceprints and erasure.
 
+pub mod enrolled;
 pub mod enrolling;
 pub mod erasure;
 pub mod fingerprints;
 pub mod fraudsters;
 pub mod pool;
 pub mod records;
+pub mod tombstones;
 pub mod voiceprints;

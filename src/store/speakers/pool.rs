@@ -1,11 +1,17 @@
-//! The bounded sample of own speakers that cohorts draw on.
+//! The bounded sample of the deployment's own speakers that cohorts are chosen from.
 
 use sqlx::{AnyConnection, Row};
 
 use crate::call::MOST_OWN_SPEAKERS;
 use crate::ids::SpeakerId;
 use crate::store::database::columns::Columns;
-use crate::store::{Store, StoreError};
+use crate::store::error::StoreError;
+use crate::store::handle::Store;
+
+pub struct PoolMember {
+    pub speaker: SpeakerId,
+    pub enrolment: String,
+}
 
 impl Store {
     pub async fn pool_version(&self) -> Result<u64, StoreError> {
@@ -13,16 +19,15 @@ impl Store {
         Ok(row.ok_or(StoreError::Damaged("state"))?.try_get::<i64, _>(0)? as u64)
     }
 
-    /// Each with its enrolment.
-    pub async fn pool_members(&self) -> Result<Vec<(SpeakerId, String)>, StoreError> {
+    pub async fn pool_members(&self) -> Result<Vec<PoolMember>, StoreError> {
         // Not a join, which a planner could turn into a walk over all speakers.
         let query = "SELECT speaker, (SELECT enrolment FROM speakers WHERE id = speaker) FROM pool ORDER BY speaker";
         let rows = self.database.all(sqlx::query(query)).await?;
-        rows.iter().map(|row| Ok((row.parsed("speaker")?, row.try_get(1)?))).collect()
+        rows.iter().map(|row| Ok(PoolMember { speaker: row.parsed("speaker")?, enrolment: row.try_get(1)? })).collect()
     }
 }
 
-/// Call it when a speaker's speech changes, and before it goes.
+/// Makes verifiers reload the pool if `speaker` is in it. Call it when their speech changes, and before it is erased.
 pub async fn note_change(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<(), StoreError> {
     let query = "UPDATE state SET pool_version = pool_version + 1 WHERE EXISTS (SELECT 1 FROM pool WHERE speaker = $1)";
     sqlx::query(query).bind(speaker.as_str()).execute(connection).await?;

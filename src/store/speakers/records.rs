@@ -1,19 +1,20 @@
-//! Who is enrolled, and how they stand.
+//! Looks speakers up, and changes their locks and consent.
 
 use std::time::{Duration, SystemTime};
 
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
-use super::erasure::{ErasureCause, KEEP_LOCK};
+use super::tombstones::{ErasureCause, KEEP_LOCK};
 use crate::decision::Reason;
 use crate::features::duration_of;
 use crate::ids::SpeakerId;
-use crate::store::audit::log::{Action, log};
+use crate::store::audit::entry::{Action, log};
 use crate::store::calls::attempts;
 use crate::store::database::columns::{Columns, ago, micros, now, time};
-use crate::store::database::connections::promptly;
-use crate::store::{Refusal, Store, StoreError};
+use crate::store::database::connections::with_timeout;
+use crate::store::error::{Refusal, StoreError};
+use crate::store::handle::Store;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SpeakerState {
@@ -25,7 +26,7 @@ pub enum SpeakerState {
 
 impl SpeakerState {
     /// Why a call that claims a speaker in this state is not scored.
-    pub fn bar(state: Option<Self>) -> Option<Reason> {
+    pub fn refusal_reason(state: Option<Self>) -> Option<Reason> {
         match state {
             Some(Self::Enrolled) => None,
             Some(Self::Locked) => Some(Reason::Locked),
@@ -43,7 +44,7 @@ pub struct SpeakerRecord {
     pub speech: Duration,
     pub enrolled_at: Option<SystemTime>,
     pub consent_at: Option<SystemTime>,
-    /// The last accept, or change of speech.
+    /// The time of the last accept or change of speech, from which expiry is counted.
     pub used_at: Option<SystemTime>,
     pub expires_at: Option<SystemTime>,
     pub locked_at: Option<SystemTime>,
@@ -53,7 +54,7 @@ pub struct SpeakerRecord {
 }
 
 impl Store {
-    /// From a row of `speakers`. An expiry holds from its moment, before a trainer has erased the row.
+    /// Reads a row of `speakers`. A speaker is expired as soon as that is due, even before a trainer erases the row.
     pub(in crate::store) fn speaker_record(&self, row: &AnyRow) -> Result<SpeakerRecord, StoreError> {
         let (used_at, locked_at) = (row.try_get("used_at")?, row.optional_time("locked_at")?);
         let locked_until = row.optional_time("locked_until")?.filter(|&until| until > SystemTime::now());
@@ -109,7 +110,7 @@ impl Store {
 
     /// `None` for someone who never enrolled, or was deleted.
     pub async fn speaker(&self, speaker: &SpeakerId) -> Result<Option<SpeakerRecord>, StoreError> {
-        promptly(async { self.speaker_in(&mut *self.database.reader().await?, speaker).await }).await
+        with_timeout(async { self.speaker_in(&mut *self.database.reader().await?, speaker).await }).await
     }
 
     /// Up to `most` speakers with a voiceprint whose ids come after `after`.
@@ -121,23 +122,24 @@ impl Store {
 
     pub async fn set_locked(&self, speaker: &SpeakerId, is_locked: bool) -> Result<SpeakerRecord, StoreError> {
         let (updates, at) = (["UPDATE speakers SET locked_at = $1 WHERE id = $2", KEEP_LOCK], is_locked.then(now));
-        self.update_speaker(speaker, (&updates, at), if is_locked { Action::Lock } else { Action::Unlock }, "").await
+        self.update_speaker(speaker, &updates, at, if is_locked { Action::Lock } else { Action::Unlock }, "").await
     }
 
     pub async fn record_consent(&self, speaker: &SpeakerId, at: SystemTime) -> Result<SpeakerRecord, StoreError> {
         let (update, detail) = ("UPDATE speakers SET consent_at = $1 WHERE id = $2", prost_types::Timestamp::from(at));
-        self.update_speaker(speaker, (&[update], Some(micros(at))), Action::Consent, &detail.to_string()).await
+        self.update_speaker(speaker, &[update], Some(micros(at)), Action::Consent, &detail.to_string()).await
     }
 
     /// Each of `updates` takes the time and the speaker's id. They are tried until one finds a row.
     async fn update_speaker(
         &self,
         speaker: &SpeakerId,
-        (updates, at): (&[&'static str], Option<i64>),
+        updates: &[&'static str],
+        at: Option<i64>,
         action: Action,
         detail: &str,
     ) -> Result<SpeakerRecord, StoreError> {
-        let (mut transaction, mut is_updated) = (self.database.change().await?, false);
+        let (mut transaction, mut is_updated) = (self.database.begin_exclusive().await?, false);
         for &update in updates {
             let update = sqlx::query(update).bind(at).bind(speaker.as_str());
             is_updated = is_updated || update.execute(&mut *transaction).await?.rows_affected() > 0;

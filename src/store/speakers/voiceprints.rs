@@ -3,27 +3,22 @@
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use super::enrolled::{Enrolled, SpeakerSpeech};
 use super::fingerprints::Fingerprints;
+use super::records::SpeakerState;
 use crate::bundle::{BundleVersion, Voiceprint};
 use crate::features::Fingerprint;
 use crate::ids::SpeakerId;
-use crate::store::crypto::key::{Key, Purpose};
+use crate::store::crypto::purpose::Purpose;
+use crate::store::crypto::sealing::Sealable;
 use crate::store::database::columns::Columns;
-use crate::store::database::connections::{Query, give_way};
-use crate::store::{SpeakerSpeech, SpeakerState, Store, StoreError};
+use crate::store::database::connections::{Query, pause_between_batches};
+use crate::store::error::StoreError;
+use crate::store::handle::Store;
 
 const PRUNED_AT_ONCE: i64 = 100;
 /// The active bundle's voiceprints are kept, and so are the last one's, so that a rollback is quick.
 const BUNDLES_KEPT_READY: u32 = 2;
-
-/// One state of a speaker's speech. Replacing it, or adding to it, makes another.
-#[derive(Clone)]
-pub struct Enrolled {
-    pub speaker: SpeakerId,
-    pub enrolment: String,
-    pub(in crate::store) enrolled_at: i64,
-    pub(in crate::store) key: Key,
-}
 
 /// What a call needs to know of a speaker.
 pub struct StoredVoice {
@@ -31,7 +26,15 @@ pub struct StoredVoice {
     pub state: SpeakerState,
     /// Absent until it has been built for the bundle.
     pub voiceprint: Option<Voiceprint>,
+    /// Covers the speaker's enrolment audio and their last accepted calls.
     pub recent_calls: Fingerprint,
+}
+
+/// A speaker as [`Store::scan_speakers`] finds them.
+pub struct ScannedSpeaker {
+    pub speaker: SpeakerId,
+    pub enrolment: String,
+    pub has_voiceprint: bool,
 }
 
 impl Store {
@@ -54,9 +57,9 @@ impl Store {
         let Some(row) = row else { return Ok(None) };
         let (enrolled, sealed) = (self.enrolled(&row)?, row.try_get::<Option<Vec<u8>>, _>("voiceprint")?);
         let purpose = Purpose::Voiceprint { speaker: speaker.as_str(), bundle: &bundle.0 };
-        // A damaged voiceprint is as good as none, since the kept speech can make another.
+        // A voiceprint that is damaged or has another layout counts as absent, and is rebuilt from the kept speech.
         let voiceprint = sealed.and_then(|sealed| enrolled.key.open(purpose, &sealed).ok());
-        let recent_calls = Fingerprints::open((speaker, &enrolled.key), row.try_get("fingerprint")?).joined();
+        let recent_calls = Fingerprints::open(speaker, &enrolled.key, row.try_get("fingerprint")?).joined();
         Ok(Some(StoredVoice { enrolled, state: self.speaker_record(&row)?.state, voiceprint, recent_calls }))
     }
 
@@ -71,8 +74,8 @@ impl Store {
         Ok(Some((enrolled, speech)))
     }
 
-    /// Keeps a rebuilt voiceprint, unless its speech has changed or gone meanwhile. It waits for no change: one that
-    /// slips past a change is sealed with a key that no longer exists.
+    /// Keeps a rebuilt voiceprint, unless its speech has changed or gone meanwhile. It needs no lock: a voiceprint that
+    /// races with a change is sealed with the speaker's old key, so it never opens.
     pub async fn add_voiceprint(
         &self,
         enrolled: &Enrolled,
@@ -82,26 +85,37 @@ impl Store {
         self.database.execute(insert_voiceprint(enrolled, bundle, voiceprint)).await.map(drop)
     }
 
-    /// The next `most` speakers after the enrolment `after`, in an order that is as good as random. Each comes
-    /// with its enrolment, and with whether it has a voiceprint for `bundle`.
-    pub async fn survey(
+    /// Lists up to `most` speakers whose enrolment ids follow `after`. The ids are random, so any page is a fair sample.
+    pub async fn scan_speakers(
         &self,
         bundle: &BundleVersion,
         after: &str,
         most: u32,
-    ) -> Result<Vec<(SpeakerId, String, bool)>, StoreError> {
+    ) -> Result<Vec<ScannedSpeaker>, StoreError> {
         let query = sqlx::query(
             "SELECT id, enrolment, (SELECT COUNT(*) FROM voiceprints WHERE speaker = id AND bundle = $1) AS built
              FROM speakers WHERE enrolment > $2 ORDER BY enrolment LIMIT $3",
         );
         let rows = self.database.all(query.bind(&bundle.0).bind(after).bind(i64::from(most))).await?;
-        let entry =
-            |row: &AnyRow| Ok((row.parsed("id")?, row.try_get("enrolment")?, row.try_get::<i64, _>("built")? > 0));
+        let entry = |row: &AnyRow| {
+            Ok(ScannedSpeaker {
+                speaker: row.parsed("id")?,
+                enrolment: row.try_get("enrolment")?,
+                has_voiceprint: row.try_get::<i64, _>("built")? > 0,
+            })
+        };
         rows.iter().map(entry).collect()
     }
 
-    /// Deletes the voiceprints of retired bundles.
+    /// Deletes the voiceprints of retired bundles, and those in a layout that this version does not read.
     pub async fn prune_voiceprints(&self) -> Result<(), StoreError> {
+        // Unlike `<>`, two ranges can use the index.
+        let unreadable = "DELETE FROM voiceprints WHERE (speaker, bundle) IN
+                          (SELECT speaker, bundle FROM voiceprints WHERE layout < $1 OR layout > $1 LIMIT $2)";
+        let layout = i64::from(Voiceprint::LAYOUT);
+        while self.database.execute(sqlx::query(unreadable).bind(layout).bind(PRUNED_AT_ONCE)).await? > 0 {
+            pause_between_batches().await;
+        }
         let mut bundle = String::new();
         let next =
             |after| sqlx::query("SELECT bundle FROM voiceprints WHERE bundle > $1 ORDER BY 1 LIMIT 1").bind(after);
@@ -109,27 +123,24 @@ impl Store {
             bundle = row.try_get("bundle")?;
             let some = "DELETE FROM voiceprints WHERE bundle = $1
                         AND speaker IN (SELECT speaker FROM voiceprints WHERE bundle = $1 LIMIT $2)";
-            while self.activations(BUNDLES_KEPT_READY).await?.iter().all(|(_, kept)| kept.0 != bundle)
+            while self.activations(BUNDLES_KEPT_READY).await?.iter().all(|kept| kept.version.0 != bundle)
                 && self.database.execute(sqlx::query(some).bind(&bundle).bind(PRUNED_AT_ONCE)).await? > 0
             {
-                give_way().await;
+                pause_between_batches().await;
             }
         }
         Ok(())
     }
 }
 
-pub(in crate::store) fn insert_voiceprint(
-    enrolled: &Enrolled,
-    bundle: &BundleVersion,
-    voiceprint: &Voiceprint,
-) -> Query<'static> {
+pub fn insert_voiceprint(enrolled: &Enrolled, bundle: &BundleVersion, voiceprint: &Voiceprint) -> Query<'static> {
     let purpose = Purpose::Voiceprint { speaker: enrolled.speaker.as_str(), bundle: &bundle.0 };
     sqlx::query(
-        "INSERT INTO voiceprints SELECT id, $2, $3 FROM speakers WHERE enrolment = $1
-         ON CONFLICT (speaker, bundle) DO UPDATE SET sealed = $3",
+        "INSERT INTO voiceprints SELECT id, $2, $3, $4 FROM speakers WHERE enrolment = $1
+         ON CONFLICT (speaker, bundle) DO UPDATE SET sealed = $3, layout = $4",
     )
     .bind(enrolled.enrolment.clone())
     .bind(bundle.0.clone())
     .bind(enrolled.key.seal(purpose, voiceprint))
+    .bind(i64::from(Voiceprint::LAYOUT))
 }

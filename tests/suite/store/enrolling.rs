@@ -1,6 +1,6 @@
 use serde_json::Value;
 use voicegate::server::api::Reason;
-use voicegate::store::{Change, Refusal, Store, StoreError};
+use voicegate::store::{Change, NewSpeech, Refusal, Store, StoreError};
 
 use crate::support::deployment::Deployment;
 use crate::support::grpc::cause;
@@ -71,7 +71,10 @@ async fn speech_that_was_on_its_way_does_not_undo_a_delete() {
     let permit = store.permit("allison".parse().unwrap(), Change::Replace).await.unwrap();
     let (_, speech) = store.kept_speech(&permit.speaker).await.unwrap().unwrap();
     client.delete("allison").await.unwrap();
-    let stored = store.enrol(&permit, (&speech, &Default::default()), (STARTER.version(), &ALLISON), None).await;
+    let (fingerprint, bundle) = (&Default::default(), STARTER.version());
+    let stored = store
+        .enrol(&permit, NewSpeech { speech: &speech, fingerprint, bundle, voiceprint: &ALLISON, consent_at: None })
+        .await;
     assert!(matches!(stored, Err(StoreError::Refused(Refusal::ChangedMeanwhile))));
 }
 

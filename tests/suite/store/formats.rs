@@ -4,7 +4,8 @@ use voicegate::bundle::BundleFile;
 
 use crate::support::deployment::Deployment;
 use crate::support::process::run;
-use crate::support::project_path;
+use crate::support::sounds::voice;
+use crate::support::{eventually, project_path};
 
 #[test]
 fn format_1_bundles_open() {
@@ -35,8 +36,25 @@ async fn a_schema_1_store_opens_whole() {
         .run("verify allison assets/voices/allison-2.ogg");
     assert_eq!(replayed.objects().pop().unwrap()["reason"], "replay");
 
+    eventually(async || deployment.count("voiceprints WHERE layout = 0").await == 0).await;
+    let fraud = served.run("verify allison assets/voices/carlo-1.ogg").objects().pop().unwrap();
+    assert_eq!([&fraud["reason"], &fraud["fraudster_id"]], ["watchlist", "carlo"]);
+
     served.object("bundles publish assets/starter.bundle");
     assert_eq!(served.object("verify allison assets/voices/allison-2.ogg")["outcome"], "accept");
+}
+
+#[tokio::test]
+async fn a_voiceprint_in_another_layout_is_rebuilt_without_waiting_for_a_call() {
+    let (deployment, daemon, client) = Deployment::with_allison().await;
+    // The pool's voiceprints are rebuilt as a bundle loads, so this speaker must be outside it.
+    client.enrol("june", &voice("june-1")).await.unwrap();
+    daemon.stop().await;
+    deployment
+        .execute("DELETE FROM pool WHERE speaker = 'june'; UPDATE voiceprints SET layout = 0 WHERE speaker = 'june'")
+        .await;
+    let _running = deployment.daemon().await;
+    eventually(async || deployment.count("voiceprints WHERE layout > 0").await == 2).await;
 }
 
 #[tokio::test]

@@ -1,8 +1,12 @@
 //! The watchlist, replays and changes of speaker.
 
 use futures_util::future::join_all;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use voicegate::features::Fingerprint;
 use voicegate::server::api::verify_response::Event;
 use voicegate::server::api::{self, AlertKind, Reason};
+use voicegate::store::{AuditFilter, DecisionRecord, Store};
 
 use crate::support::deployment::Deployment;
 use crate::support::grpc::{Client, audio, cause, decision_in, start};
@@ -82,6 +86,27 @@ async fn of_two_calls_with_the_same_audio_at_once_one_is_accepted() {
     let mut reasons = join_all(calls.map(async |call| decision_in(&call.hang_up().await.unwrap()).reason())).await;
     reasons.sort();
     assert_eq!(reasons, [Reason::Match, Reason::Replay]);
+}
+
+#[tokio::test]
+async fn accepts_that_race_let_each_recording_through_exactly_once() {
+    let (deployment, _daemon, client) = Deployment::with_allison().await;
+    client.decide("allison", &voice("allison-2")).await;
+    let store = Store::open(&deployment.config().store, deployment.config().expiry).await.unwrap();
+    let (claimed, _) = store.kept_speech(&"allison".parse().unwrap()).await.unwrap().unwrap();
+    let events = store.audit(&AuditFilter::default(), "", 100).await.unwrap();
+    let accepted = events.into_iter().find_map(|event| event.decision).unwrap();
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let recordings = [(); 3].map(|()| Fingerprint::from_hashes((0..300).map(|_| rng.random()).collect()));
+
+    let is_accepted = async |recording| {
+        let mut record = DecisionRecord { id: uuid::Uuid::now_v7().to_string(), ..accepted.clone() };
+        store.record_decision(&mut record, Some(&claimed), Some(recording)).await.unwrap();
+        record.decision.reason == accepted.decision.reason
+    };
+    let outcomes = join_all(recordings.iter().flat_map(|recording| [recording; 2]).map(&is_accepted)).await;
+    assert!(outcomes.chunks(2).all(|pair| pair[0] != pair[1]), "{outcomes:?}");
+    assert_eq!(join_all(recordings.iter().map(&is_accepted)).await, [false; 3]);
 }
 
 async fn alerts(client: &Client, samples: &[f32]) -> Vec<api::Alert> {

@@ -24,17 +24,17 @@ pub struct Plan {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Totals {
     /// How many calls ended for each reason, and in each error.
     pub reasons: BTreeMap<String, usize>,
     pub errors: BTreeMap<String, usize>,
-    /// Of the calls that ran to their end, and how much of it was scored as speech.
+    /// The audio of the calls that ran to their end, and how much of it was scored as speech.
     pub audio: Duration,
     pub speech: Duration,
     pub lags: Vec<Duration>,
 }
 
-impl Tally {
+impl Totals {
     pub fn add(mut self, other: Self) -> Self {
         for (mine, theirs) in [(&mut self.reasons, other.reasons), (&mut self.errors, other.errors)] {
             theirs.into_iter().for_each(|(name, count)| *mine.entry(name).or_default() += count);
@@ -44,14 +44,20 @@ impl Tally {
     }
 }
 
+pub struct PlannedCall<'a> {
+    pub speaker: &'a Speaker,
+    /// Where in the speaker's audio the call starts, as a share of its length. The audio then loops.
+    pub phase: f64,
+    pub began: Instant,
+    pub length: Duration,
+}
+
 impl Plan {
-    /// The speaker's audio goes round and round, from the share `phase` of the way in.
     pub async fn call(
         self,
         verifier: &mut Verifier,
-        (speaker, phase): (&Speaker, f64),
-        (began, length): (Instant, Duration),
-        tally: &mut Tally,
+        PlannedCall { speaker, phase, began, length }: PlannedCall<'_>,
+        totals: &mut Totals,
     ) -> Result<(), Status> {
         let samples = (f64::from(self.format.sample_rate()) * self.chunk.as_secs_f64()).round() as usize;
         let (audio, size) = (speaker.speech.call.clone(), samples * self.format.frame_bytes());
@@ -78,15 +84,15 @@ impl Plan {
                     // A send that was held up counts against the daemon, as it would for a caller.
                     let needed = audio_needed_to_score(Duration::from_secs_f64(score.audio_seconds));
                     let due = began + self.chunk * chunks.min(needed.div_duration_f64(self.chunk).ceil() as u32);
-                    tally.lags.extend(self.is_paced.then(|| due.elapsed()));
+                    totals.lags.extend(self.is_paced.then(|| due.elapsed()));
                     speech = score.speech_seconds;
                 }
-                Some(Event::Decision(made)) => *tally.reasons.entry(plain_name(made.reason())).or_default() += 1,
+                Some(Event::Decision(made)) => *totals.reasons.entry(plain_name(made.reason())).or_default() += 1,
                 _ => {}
             }
         }
-        tally.audio += self.chunk * chunks;
-        tally.speech += Duration::from_secs_f64(speech);
+        totals.audio += self.chunk * chunks;
+        totals.speech += Duration::from_secs_f64(speech);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::value_parser;
-use line::{Plan, Tally};
+use line::{Plan, PlannedCall, Totals};
 use serde_json::json;
 use speakers::Speaker;
 use tokio::task::JoinSet;
@@ -19,7 +19,7 @@ use crate::cli::client::connection::Server;
 use crate::cli::output::printer::Output;
 use crate::cli::output::words::plain_name;
 
-/// Fewer than would lock a speaker.
+/// Calls in flight count as attempts, and five would lock a speaker.
 const CALLS_PER_SPEAKER: u32 = 4;
 const CALLS_PER_CONNECTION: u32 = 10;
 /// How long after the run's end a call may still take.
@@ -76,8 +76,8 @@ pub async fn run(args: Args, server: &Server, output: Output) -> anyhow::Result<
             format_args!("calling as {} speakers", enrolled.len()),
         )?;
         let began = Instant::now();
-        let tally = drive(&args, plan, server, (&speakers, enrolled.into())).await?;
-        report(tally, began.elapsed(), output)
+        let totals = drive(&args, plan, server, &speakers, enrolled.into()).await?;
+        report(totals, began.elapsed(), output)
     };
     let ending = tokio::select! {
         ending = test => ending,
@@ -91,8 +91,9 @@ async fn drive(
     args: &Args,
     plan: Plan,
     server: &Server,
-    (speakers, enrolled): (&Arc<[Speaker]>, Arc<[usize]>),
-) -> anyhow::Result<Tally> {
+    speakers: &Arc<[Speaker]>,
+    enrolled: Arc<[usize]>,
+) -> anyhow::Result<Totals> {
     let mut connections = Vec::new();
     for _ in 0..args.connections.unwrap_or(args.calls.div_ceil(CALLS_PER_CONNECTION)).min(args.calls) {
         connections.push(server.verifier().await?);
@@ -106,33 +107,34 @@ async fn drive(
         let mut began = start + ramp * line / calls;
         let end = began + span - ramp;
         lines.spawn(async move {
-            let mut tally = Tally::default();
+            let mut totals = Totals::default();
             sleep_until(began).await;
             for turn in (line as usize..).step_by(calls as usize) {
                 // Steps of the golden ratio keep one speaker's calls apart in their audio.
                 let (speaker, phase) =
                     (&speakers[enrolled[turn % enrolled.len()]], (turn / enrolled.len()) as f64 * 0.618);
                 let length = if plan.is_paced { longest.min(end - began) } else { longest };
-                let call = plan.call(&mut verifier, (speaker, phase.fract()), (began, length), &mut tally);
+                let planned = PlannedCall { speaker, phase: phase.fract(), began, length };
+                let call = plan.call(&mut verifier, planned, &mut totals);
                 let ending = timeout_at(end + GRACE, call).await.unwrap_or(Err(tonic::Status::deadline_exceeded("")));
                 began = Instant::now();
                 if let Err(status) = ending {
-                    *tally.errors.entry(plain_name(status.code())).or_default() += 1;
+                    *totals.errors.entry(plain_name(status.code())).or_default() += 1;
                     break;
                 }
                 if began + plan.chunk * u32::from(plan.is_paced) >= end {
                     break;
                 }
             }
-            tally
+            totals
         });
     }
-    Ok(lines.join_all().await.into_iter().fold(Tally::default(), Tally::add))
+    Ok(lines.join_all().await.into_iter().fold(Totals::default(), Totals::add))
 }
 
-fn report(mut tally: Tally, took: Duration, output: Output) -> anyhow::Result<ExitCode> {
-    tally.lags.sort();
-    let Tally { reasons, errors, audio, speech, lags } = tally;
+fn report(mut totals: Totals, took: Duration, output: Output) -> anyhow::Result<ExitCode> {
+    totals.lags.sort();
+    let Totals { reasons, errors, audio, speech, lags } = totals;
     let [median, p99, longest] = [0.5, 0.99, 1.0].map(|share| {
         let lag = lags.get(((share * lags.len() as f64) as usize).min(lags.len().saturating_sub(1)));
         lag.map(|lag| lag.as_micros() as f64 / 1000.0)

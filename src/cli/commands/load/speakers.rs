@@ -41,7 +41,7 @@ pub struct Speech {
     pub call: Bytes,
 }
 
-/// Of up to `most` people in a folder of speakers' folders, or else the built-in voices.
+/// Reads up to `most` people's speech from a folder of speakers' folders, or else takes the built-in voices.
 pub fn read_speech(corpus: Option<&Path>, most: usize, rate: u32) -> anyhow::Result<Vec<Speech>> {
     let speech =
         |first: &[f32], second: &[f32]| Speech { enrolment: encoded(first, SAMPLE_RATE), call: encoded(second, rate) };
@@ -71,7 +71,7 @@ pub struct Speaker {
     pub speech: Speech,
 }
 
-/// Speech that the daemon will not enrol is passed over.
+/// Returns the indexes of those who were enrolled. Speech that the daemon refuses is skipped.
 pub async fn enrol(trainer: &Trainer, speakers: &[Speaker]) -> anyhow::Result<Vec<usize>> {
     let (bar, format) = (StageBar::new(), format_at(SAMPLE_RATE)?.into());
     bar.begin("enrolling", speakers.len());

@@ -12,7 +12,7 @@ use crate::cli::output::words::{parse_time, plain_name};
 use crate::ids::SpeakerId;
 use crate::server::api;
 
-/// The store's other changes wait for each batch.
+/// Batches are small, since the store's other changes wait for each.
 const APPLIED_AT_ONCE: usize = 100;
 
 #[derive(Serialize, Deserialize)]
@@ -37,7 +37,7 @@ pub async fn print(mut trainer: Trainer) -> anyhow::Result<()> {
 fn parse(text: &str) -> anyhow::Result<api::Erasure> {
     let Line { speaker_id, cause, erase_time } = serde_json::from_str(text)?;
     speaker_id.parse::<SpeakerId>()?;
-    // Midnight would come before that day's enrolment, and so spare it.
+    // A bare date means midnight, which would leave an enrolment from earlier that day unerased.
     anyhow::ensure!(erase_time.contains(':'), "{erase_time} needs a time of day, as in 2030-12-31T23:59:59Z");
     let known = api::ErasureCause::from_str_name(&format!("ERASURE_CAUSE_{}", cause.to_uppercase()));
     let cause = known.with_context(|| format!("{cause} is not deleted, replaced, expired or opted_out"))?.into();

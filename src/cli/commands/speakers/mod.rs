@@ -1,17 +1,16 @@
 //! `voicegate speakers`.
 
-pub mod erasures;
+mod erasures;
 pub mod import;
 
 use std::path::PathBuf;
 
 use prost_types::Timestamp;
 use serde_json::json;
-use {erasures, import};
 
 use crate::cli::client::connection::{Server, for_each_page, reply};
 use crate::cli::output::printer::Output;
-use crate::cli::output::words::{moment, parse_time, plain_name, timestamp};
+use crate::cli::output::words::{parse_time, plain_name, timestamp, whole_seconds};
 use crate::server::api;
 
 #[derive(clap::Subcommand)]
@@ -48,7 +47,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, server: &Server, output: Output) -> anyhow::Result<std::process::ExitCode> {
         let mut trainer = server.trainer().await?;
-        let done = |event: &str, id: &str| output.done(event, ("speaker_id", id));
+        let done = |event: &str, id: &str| output.done(event, "speaker_id", id);
         match self {
             Self::Import(args) => return import::run(args, trainer, output).await,
             Self::List => {
@@ -107,7 +106,7 @@ impl Output {
             ("erase_time", "erased", speaker.erase_time),
         ] {
             object[field] = timestamp(time);
-            text.extend(time.map(|time| format!("\t{words} {}", moment(Some(time)))));
+            text.extend(time.map(|time| format!("\t{words} {}", whole_seconds(Some(time)))));
         }
         self.print(object, text)
     }

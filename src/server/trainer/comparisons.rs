@@ -1,0 +1,38 @@
+//! Converts a job's comparisons between their measured, stored and API forms.
+
+use crate::evaluation::{Comparison, Measurement};
+use crate::server::api;
+use crate::store::{JobComparison, JobMeasurement};
+
+pub fn stored(Comparison { population, speakers, active, candidate }: Comparison) -> JobComparison {
+    let [active, candidate] = [active, candidate].map(|figures| {
+        let Measurement { equal_error_rate, impostors_accepted, genuine_accepted } = figures;
+        JobMeasurement { equal_error_rate, impostors_accepted, genuine_accepted }
+    });
+    JobComparison { population, speakers, active, candidate }
+}
+
+pub fn restored(JobComparison { population, speakers, active, candidate }: JobComparison) -> Comparison {
+    let [active, candidate] = [active, candidate].map(|figures| {
+        let JobMeasurement { equal_error_rate, impostors_accepted, genuine_accepted } = figures;
+        Measurement { equal_error_rate, impostors_accepted, genuine_accepted }
+    });
+    Comparison { population, speakers, active, candidate }
+}
+
+impl From<Comparison> for api::Comparison {
+    fn from(comparison: Comparison) -> Self {
+        let [active, candidate] = [comparison.active, comparison.candidate].map(|figures| {
+            let Measurement { equal_error_rate, impostors_accepted, genuine_accepted } = figures;
+            Some(api::Measurement { equal_error_rate, impostors_accepted, genuine_accepted })
+        });
+        let worse_because = comparison.worse_because().unwrap_or_default().into();
+        Self {
+            population: comparison.population,
+            speakers: comparison.speakers as u32,
+            active,
+            candidate,
+            worse_because,
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Takes a call from admission to its end, and settles its attempt however it ends.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::SemaphorePermit;
+use uuid::Uuid;
+
+use super::calls::Calls;
+use super::client::{Client, Inputs, Outbox, Transport};
+use super::recorder::CallRecorder;
+use super::session::Session;
+use crate::server::api::verify_request::Input;
+use crate::server::error::{ServerError, invalid};
+use crate::server::{api, telemetry};
+use crate::store::Action;
+
+impl Calls {
+    /// Runs a call whose first input is its `start` message.
+    pub async fn run_api_call(self: Arc<Self>, mut inputs: impl Inputs, outbox: Outbox) -> Result<(), ServerError> {
+        let permit = self.admit()?;
+        let mut client = Client { transport: Transport::Api, outbox: Some(outbox), timeouts: self.timeouts() };
+        let Some(Input::Start(start)) = client.timeouts.wait(inputs.next()).await?.transpose()? else {
+            return Err(invalid("start")("the first message must be start, before any audio"));
+        };
+        self.run(Ok(permit), &start, &mut inputs, &mut client).await
+    }
+
+    /// Runs a call that an adapter has connected. Even a refusal is logged as an alert, for those who watch the call.
+    pub async fn run_adapter_call(
+        self: &Arc<Self>,
+        start: &api::Start,
+        inputs: &mut impl Inputs,
+        client: &mut Client,
+    ) -> Result<(), ServerError> {
+        self.run(self.admit(), start, inputs, client).await
+    }
+
+    async fn run(
+        self: &Arc<Self>,
+        admission: Result<SemaphorePermit<'_>, ServerError>,
+        start: &api::Start,
+        inputs: &mut impl Inputs,
+        client: &mut Client,
+    ) -> Result<(), ServerError> {
+        let id = if start.call_id.is_empty() { &Uuid::now_v7().to_string() } else { &start.call_id };
+        let (id, loaded) = (id.parse().map_err(invalid("start.call_id"))?, self.models.active());
+        let mut recorder = CallRecorder::new(Arc::clone(self), id, loaded.bundle.version().clone());
+        // The permit is kept until the attempt is settled, so that a shutdown waits for that too.
+        let (ending, _permit) = match admission {
+            Ok(permit) => {
+                let _active = telemetry::ActiveCall::begin(client.transport.name());
+                let session = Session::start(self, loaded, &mut recorder, client, start);
+                let call = AssertUnwindSafe(async { session.await?.run(inputs).await }).catch_unwind();
+                (call.await.unwrap_or(Err(ServerError::Panicked)), Some(permit))
+            }
+            Err(refusal) => (Err(refusal), None),
+        };
+        if let Err(error) = &ending
+            && (recorder.abandon(error).await || client.is_adapter())
+        {
+            recorder.alert(Action::FailCall, &error.to_string(), None).await;
+        }
+        ending
+    }
+}

@@ -1,0 +1,41 @@
+//! Logs what happens to a call apart from its decision, such as a change of speaker or a failure.
+
+use std::time::Duration;
+
+use crate::ids::{CallId, SpeakerId};
+use crate::store::audit::entry::{Action, Entry};
+use crate::store::audit::events::AuditEvent;
+use crate::store::audit::ids::Stamp;
+use crate::store::error::StoreError;
+use crate::store::handle::Store;
+
+pub struct Alert<'a> {
+    pub action: Action,
+    pub call: &'a CallId,
+    pub speaker: Option<&'a SpeakerId>,
+    pub detail: &'a str,
+    /// How far into the call's audio it happened, where that is known.
+    pub audio: Option<Duration>,
+}
+
+impl Store {
+    /// Returns the event even if it could not be stored, since the call's client must still be told.
+    pub async fn log_alert(&self, alert: Alert<'_>) -> (AuditEvent, Result<(), StoreError>) {
+        let (Alert { action, call, speaker, detail, audio }, stamp) = (alert, Stamp::now());
+        let event = AuditEvent {
+            id: stamp.id.clone(),
+            at: stamp.at,
+            action: <&str>::from(action).into(),
+            speaker: speaker.cloned(),
+            call: Some(call.clone()),
+            detail: detail.replace('\0', ""),
+            decision: None,
+            audio,
+        };
+        let insert = "INSERT INTO audit (id, made_at, action, speaker, call_id, detail, audio_micros)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        let insert = Entry { stamp, action, speaker, call: Some(call), detail }.bind(sqlx::query(insert));
+        let stored = self.database.execute(insert.bind(audio.map(|audio| audio.as_micros() as i64))).await;
+        (event, stored.map(drop))
+    }
+}
