@@ -56,10 +56,18 @@ async fn only_the_same_speakers_new_speech_can_be_added() {
 async fn added_speech_carries_no_other_voice_in_with_it() {
     let deployment = Deployment::new().await;
     let (_daemon, client) = deployment.daemon().await;
-    for (speaker, seconds) in [("ivrvoice", 3), ("ivrvoice", 5), ("allison", 2), ("allison", 4)] {
-        client.replace("owner", &voice(&format!("{speaker}-1"))).await.unwrap();
+    for (speaker, seconds, is_added) in
+        [("ivrvoice", 3, true), ("ivrvoice", 5, true), ("allison", 2, false), ("allison", 4, false)]
+    {
+        let before = client.replace("owner", &voice(&format!("{speaker}-1"))).await.unwrap().speaker.unwrap();
         let mixed = [&voice(&format!("{speaker}-2"))[..14 * SECOND], &voice("june-1")[..seconds * SECOND]].concat();
-        let _ = client.add("owner", &mixed).await;
+        let added = client.add("owner", &mixed).await;
+        if is_added {
+            let gained = added.unwrap().speaker.unwrap().speech_seconds - before.speech_seconds;
+            assert!(gained > 0.0 && gained < 14.0, "{speaker}, {seconds} s: gained {gained} s");
+        } else {
+            assert_eq!(cause(added), "NOT_THE_SPEAKER", "{speaker}, {seconds} s");
+        }
         assert_ne!(client.decide("owner", &voice("june-2")).await.reason(), Reason::Match, "{speaker}, {seconds} s");
     }
 }

@@ -37,7 +37,9 @@ async fn a_schema_1_store_opens_whole() {
     assert_eq!(replayed.objects().pop().unwrap()["reason"], "replay");
 
     eventually(async || deployment.count("voiceprints WHERE layout = 0").await == 0).await;
-    let fraud = served.run("verify allison assets/voices/carlo-1.ogg").objects().pop().unwrap();
+    // The sample bundle is too small to be sure of anyone at the default rate.
+    let screening = deployment.serve(&["--watchlist-false-alarm-rate", "0.1"]);
+    let fraud = screening.run("verify allison assets/voices/carlo-1.ogg").objects().pop().unwrap();
     assert_eq!([&fraud["reason"], &fraud["fraudster_id"]], ["watchlist", "carlo"]);
 
     served.object("bundles publish assets/starter.bundle");
