@@ -46,7 +46,7 @@ impl Readiness {
         self.report().await;
     }
 
-    /// It never returns.
+    /// Probes the store, and reports each change in whether it can be used. It never returns.
     pub async fn watch(&self, store: &Store) {
         loop {
             tokio::time::sleep(PROBE_PERIOD).await;

@@ -23,7 +23,7 @@ pub enum KeyRole {
     Verify,
     #[strum(to_string = "enrol", serialize = "enroll")]
     Enrol,
-    /// It includes the others.
+    /// Allows everything that the other roles do, and more.
     Admin,
 }
 

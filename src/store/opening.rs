@@ -49,7 +49,7 @@ impl Store {
         Ok(store)
     }
 
-    /// For maintenance, where a mistyped place must not become a new store.
+    /// Opens a store but never makes one, so that a mistyped path in a maintenance command is an error.
     pub async fn open_existing(location: &Location) -> Result<Self, StoreError> {
         match location {
             Location::Embedded { folder, .. } => {

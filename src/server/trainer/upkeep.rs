@@ -15,7 +15,7 @@ const POLL: Duration = Duration::from_millis(500);
 const SCANNED_AT_ONCE: u32 = 64;
 
 impl TrainerService {
-    /// It never returns.
+    /// Erases whatever has expired or outlived its retention, once a minute. It never returns.
     pub async fn sweep(&self) {
         loop {
             let sweep = async {
@@ -35,7 +35,7 @@ impl TrainerService {
         }
     }
 
-    /// It never returns.
+    /// Builds the missing voiceprints whenever another bundle becomes active. It never returns.
     pub async fn keep_voiceprints_current(&self) {
         let mut done_for = None;
         loop {
