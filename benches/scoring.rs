@@ -12,7 +12,8 @@ use std::time::Instant;
 use anyhow::Context;
 use voicegate::audio::{AudioFormat, Encoding, SAMPLE_RATE, read_samples};
 use voicegate::bundle::BundleFile;
-use voicegate::call::{Call, CallSettings, Claim, Event, OwnPool};
+use voicegate::call::{Call, CallSettings, Event};
+use voicegate::claim::OwnPool;
 
 const SECOND: usize = SAMPLE_RATE as usize;
 const CALL_SECONDS: [usize; 2] = [12, 60];
@@ -24,7 +25,7 @@ fn speed(bundle: &Arc<BundleFile>, audio: &[u8], call_seconds: usize) -> anyhow:
     let (began, mut scores) = (Instant::now(), 0);
     for (audio, claimed) in audio.chunks(call_seconds * SECOND).zip(bundle.pool.iter().cycle()) {
         let mut call = Call::new(Arc::clone(bundle), CallSettings { continuous: true, ..CallSettings::new(format) });
-        call.handle_claim(Ok(Claim::new(bundle, &OwnPool::default(), &"claimed".parse()?, Arc::clone(claimed))));
+        call.handle_claim(Ok(OwnPool::default().claim(bundle, None, claimed).into()));
         audio.chunks(SECOND).try_for_each(|second| call.handle_audio(second))?;
         call.handle_end();
         scores += std::iter::from_fn(|| call.poll_event()).filter(|event| matches!(event, Event::Score(_))).count();

@@ -15,10 +15,10 @@ use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
 use voicegate::audio::{AudioFormat, read_samples};
 use voicegate::bundle::BundleFile;
+use voicegate::enrolment::{Enrolment, voiceprint};
 use voicegate::server::api::verifier_client::VerifierClient;
 use voicegate::server::api::{self, verify_request::Input};
 use voicegate::store::{Change, KeySource, Location, NewSpeech, SpeakerSpeech, Store, new_key_text};
-use voicegate::training::{Enrolment, voiceprint};
 
 const CALLS: usize = 2000;
 

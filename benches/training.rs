@@ -11,8 +11,8 @@ use ndarray::{Array2, ArrayView2, Axis};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use voicegate::audio::{SAMPLE_RATE, read_samples};
+use voicegate::engine::gmm::{Gmm, ITERATIONS, fit_gmm};
 use voicegate::features::{Cepstra, FrontEnd, FrontEndSettings, stacked};
-use voicegate::gmm::{Gmm, ITERATIONS, fit_gmm};
 
 const SESSION: usize = 12 * SAMPLE_RATE as usize;
 const USUAL_MIXTURES: usize = 256;

@@ -3,14 +3,16 @@
 pub mod audio;
 pub mod bundle;
 pub mod call;
+pub mod claim;
 pub mod cli;
 pub mod decision;
-pub mod embedding;
+pub mod engine;
+pub mod enrolment;
 pub mod evaluation;
 pub mod features;
-pub mod gmm;
 pub mod ids;
 pub mod server;
+pub mod signals;
 mod simd;
 pub mod store;
 pub mod training;

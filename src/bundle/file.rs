@@ -8,10 +8,10 @@ use std::path::Path;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::Bundle;
+use super::contents::Bundle;
+use super::formats::{self, FORMAT};
 
 const MAGIC: &[u8; 16] = b"voicegate bundle";
-const FORMAT: u32 = 1;
 pub const LARGEST_BUNDLE_BYTES: usize = 256 << 20;
 
 static STARTER: &[u8] = include_bytes!("../../assets/starter.bundle");
@@ -20,7 +20,7 @@ static STARTER: &[u8] = include_bytes!("../../assets/starter.bundle");
 pub enum BundleError {
     #[error("this is not a Voicegate bundle")]
     NotABundle,
-    #[error("the bundle has format {0}, and this Voicegate reads format {FORMAT}")]
+    #[error("the bundle has format {0}, and this Voicegate reads formats up to {FORMAT}")]
     Incompatible(u32),
     #[error("the bundle is corrupt: {0}")]
     Corrupt(&'static str),
@@ -79,14 +79,13 @@ impl BundleFile {
             return Err(BundleError::TooLarge);
         }
         let (format, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
-        if u32::from_le_bytes(*format) != FORMAT {
-            return Err(BundleError::Incompatible(u32::from_le_bytes(*format)));
-        }
+        let format = u32::from_le_bytes(*format);
+        let read = formats::reader(format).ok_or(BundleError::Incompatible(format))?;
         let (checksum, body) = rest.split_first_chunk::<32>().ok_or_else(cut_short)?;
         if Sha256::digest(body)[..] != checksum[..] {
             return Err(BundleError::Corrupt("its checksum does not match"));
         }
-        let bundle = postcard::from_bytes(body).ok().filter(Bundle::is_valid);
+        let bundle = read(body).filter(Bundle::is_valid);
         let bundle = bundle.ok_or(BundleError::Corrupt("its models do not fit together"))?;
         let version = BundleVersion(hex::encode(&checksum[..8]));
         Ok(Self { version, bundle, bytes })

@@ -2,19 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Engine;
 use crate::decision::{Neighbour, Novelty};
-use crate::embedding::Direction;
+use crate::engine::gmm::InvalidGmm;
+use crate::engine::{Engine, ModelledSpeech, SpeakerModel};
 use crate::features::{Fingerprint, SpeechBlock};
-use crate::gmm::{InvalidGmm, SpeakerModel};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Voiceprint {
     pub model: SpeakerModel,
-    pub direction: Direction,
     /// How unlike the bundle's training speech the enrolment was.
     pub novelty: Novelty,
-    /// Recognises the enrolment's own audio. Empty for a bundle's pool.
+    /// Recognises the enrolment's own audio. It is empty for a bundle's pool.
     pub fingerprint: Fingerprint,
     /// The mean log-likelihood ratio of the enrolment speech on its own model.
     own_score: f32,
@@ -23,36 +21,23 @@ pub struct Voiceprint {
 impl Voiceprint {
     /// Each session is normalised on its own.
     pub fn new(engine: &Engine, sessions: &[Vec<SpeechBlock>]) -> Result<Self, InvalidGmm> {
-        let (model, cues, repetition) = engine.gmm.model(sessions)?;
-        let (novelty, fingerprint) = (Novelty { cues, repetition }, Fingerprint::default());
-        let direction = engine.embedding.as_ref().map(|embedding| embedding.model(sessions.iter().flatten()));
-        let bare = Self { model, direction: Direction::default(), novelty, fingerprint, own_score: 0.0 };
-        Ok(bare.with_direction(direction.unwrap_or_default()))
+        let ModelledSpeech { model, novelty_cues, repetition } = engine.model(sessions)?;
+        Ok(Self::of_model(model, Novelty { cues: novelty_cues, repetition }))
     }
 
-    pub fn with_direction(mut self, direction: Direction) -> Self {
-        self.direction = direction;
-        Self { own_score: self.cross_scores(&self)[0], ..self }
+    pub fn of_model(model: SpeakerModel, novelty: Novelty) -> Self {
+        Self { own_score: model.cross_scores(&model)[0], model, novelty, fingerprint: Fingerprint::default() }
     }
 
     pub fn with_fingerprint(self, fingerprint: Fingerprint) -> Self {
         Self { fingerprint, ..self }
     }
 
-    pub(super) fn fits(&self, engine: &Engine) -> bool {
-        engine.gmm.can_score(&self.model) && self.direction.fits(engine.embedding.as_ref())
-    }
-
-    fn cross_scores(&self, other: &Self) -> [f32; 2] {
-        let network = self.direction.ratio(&other.direction);
-        self.model.cross_scores(&other.model).map(|gmm| gmm + network)
-    }
-
     /// How `member` of a cohort pool looks from this speaker.
     pub fn neighbour(&self, index: usize, member: &Self, is_own: bool) -> Neighbour {
-        let [on_member, mirror] = self.cross_scores(member);
-        // Equation 30. The world model's terms cancel.
-        let distance = (self.own_score - on_member) + (member.own_score - mirror);
-        Neighbour { index, distance, mirror, is_own }
+        let [on_member, z_norm_score] = self.model.cross_scores(&member.model);
+        // Equation 30. the UBM's terms cancel.
+        let distance = (self.own_score - on_member) + (member.own_score - z_norm_score);
+        Neighbour { index, distance, z_norm_score, is_own }
     }
 }

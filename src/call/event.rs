@@ -4,17 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::bundle::BundleFile;
-use crate::decision::{Evidence, Reason, Scores};
-use crate::embedding::{Heard, Stretch};
+use crate::decision::{Assessment, Evidence, Reason, Scores};
+use crate::engine::{SlowResult, SlowWork};
+use crate::features::duration_of;
+use crate::signals::Alert;
 
-pub struct NetworkRequest {
+/// Slow work that a call waits for.
+pub struct Request {
     pub(super) bundle: Arc<BundleFile>,
-    pub(super) stretch: Stretch,
+    pub(super) work: SlowWork,
 }
 
-impl NetworkRequest {
-    pub fn run(self) -> Heard {
-        self.bundle.engine.embedding.as_ref().expect("only a network's bundle keeps audio").hear(&self.stretch)
+impl Request {
+    pub fn run(self) -> SlowResult {
+        self.work.run(&self.bundle.engine)
     }
 }
 
@@ -24,8 +27,8 @@ pub enum Event {
     Score(Score),
     /// Exactly once.
     Decision(Decision),
-    /// At most once, after an accept: someone else has been talking, up to this point of the audio.
-    SpeakerChange { audio: Duration },
+    /// A signal has found something after the decision, by this point of the audio.
+    Alert { alert: Alert, audio: Duration },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,4 +51,10 @@ pub struct Decision {
     pub threshold: f32,
     pub speech: Duration,
     pub audio: Duration,
+}
+
+impl Decision {
+    pub(super) fn new(reason: Reason, Assessment { frames, scores, threshold }: Assessment, audio: Duration) -> Self {
+        Self { reason, scores, threshold, speech: duration_of(frames), audio }
+    }
 }

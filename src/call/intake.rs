@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::tally::MOST_KEPT_BLOCKS;
 use crate::audio::{AudioError, AudioFormat, SAMPLE_RATE, StreamDecoder};
+use crate::decision::Policy;
 use crate::features::{FrontEnd, FrontEndSettings, SpeechBlock, next_step_after};
 
 #[derive(PartialEq)]
@@ -31,7 +31,7 @@ impl Intake {
     pub fn new(format: AudioFormat, settings: &FrontEndSettings) -> Self {
         Self {
             decoder: StreamDecoder::new(format),
-            front_end: FrontEnd::new(&FrontEndSettings { keeps_audio: true, ..settings.clone() }),
+            front_end: FrontEnd::new(&settings.keeping_audio()),
             samples: Vec::new(),
             analysed: 0,
             blocks: VecDeque::new(),
@@ -76,7 +76,7 @@ impl Intake {
     /// For speech that must wait for a claim.
     pub fn keep_latest(&mut self) {
         while self.analyse_some() {
-            self.blocks.drain(..self.blocks.len().saturating_sub(MOST_KEPT_BLOCKS));
+            self.blocks.drain(..self.blocks.len().saturating_sub(Policy::MOST_BLOCKS));
         }
     }
 

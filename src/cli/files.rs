@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use crate::bundle::BundleFile;
-use crate::embedding::{LARGEST_NETWORK_BYTES, Network};
+use crate::engine::network::{LARGEST_NETWORK_BYTES, Network};
 
 pub fn read_network(path: &Path) -> anyhow::Result<Network> {
     let read = || {

@@ -1,14 +1,12 @@
 //! Chooses the speakers that a claimed speaker is compared with (Chao et al., section V).
 
-use serde::{Deserialize, Serialize};
-
-/// The paper's B.
+/// The number of cohort speakers, which the paper calls B.
 pub const COHORT_SIZE: usize = 20;
 
 /// With fewer own speakers than this, none can be seen to stand out from the rest.
-const FEWEST_TO_FIND_TWINS: usize = 4;
+const FEWEST_TO_FIND_DUPLICATES: usize = 4;
 /// How much nearer than the other own speakers a second id of the same person lies, as a share of their distance.
-const TWIN_MARGIN: f32 = 0.13;
+const DUPLICATE_MARGIN: f32 = 0.13;
 /// Only the same recording lies within this share of a stranger's distance, whatever the callers have in common.
 const COPY_SHARE: f32 = 0.3;
 
@@ -17,19 +15,12 @@ const COPY_SHARE: f32 = 0.3;
 pub struct Neighbour {
     /// Which member this is, in the caller's own numbering.
     pub index: usize,
-    /// Equation 30.
+    /// The distance between the two speakers by equation 30.
     pub distance: f32,
     /// The mean log-likelihood ratio of this member's speech on the claimed model.
-    pub mirror: f32,
+    pub z_norm_score: f32,
     /// Whether the member is enrolled in this deployment, and did not come with the bundle.
     pub is_own: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum CohortRule {
-    Closest(usize),
-    /// Half of [`COHORT_SIZE`] from each end.
-    ClosestAndFarthest,
 }
 
 /// The pool, nearest first.
@@ -43,23 +34,23 @@ pub struct Cohort {
     pub own_speakers: usize,
     /// How much better their speech scores on the claimed model than the bundle's speakers' does, on average.
     /// It shows what the deployment's callers share. Zero with no own speakers.
-    pub kinship: f32,
+    pub own_speaker_bias: f32,
 }
 
 impl Ranking {
     /// Leaves out own speakers who seem to be the claimed person under another id.
     pub fn new(mut neighbours: Vec<Neighbour>) -> Self {
         neighbours.sort_by(|a, b| a.distance.total_cmp(&b.distance));
-        Self(neighbours).without_twins(TWIN_MARGIN)
+        Self(neighbours).without_duplicates(DUPLICATE_MARGIN)
     }
 
-    pub(super) fn without_twins(mut self, margin: f32) -> Self {
+    pub(super) fn without_duplicates(mut self, margin: f32) -> Self {
         let near_quartile = |is_own: bool| {
             let group: Vec<_> = self.0.iter().filter(|neighbour| neighbour.is_own == is_own).collect();
-            (group.len() >= FEWEST_TO_FIND_TWINS).then(|| group[group.len() / 4].distance)
+            (group.len() >= FEWEST_TO_FIND_DUPLICATES).then(|| group[group.len() / 4].distance)
         };
         if let (own, Some(bundled)) = (near_quartile(true), near_quartile(false)) {
-            // In an unfamiliar domain all own speakers match well, and a twin must stand out the more.
+            // In an unfamiliar domain all own speakers match well, and a duplicate must stand out the more.
             let nearest_stranger = own.map_or(0.0, |own| own * (1.0 - margin) - (bundled - own).max(0.0));
             let nearest_stranger = nearest_stranger.max(COPY_SHARE * bundled);
             self.0.retain(|neighbour| !neighbour.is_own || neighbour.distance > nearest_stranger);
@@ -67,21 +58,16 @@ impl Ranking {
         self
     }
 
-    pub fn cohort(&self, rule: CohortRule) -> Cohort {
-        let members = match rule {
-            CohortRule::Closest(size) => self.0.iter().take(size).copied().collect(),
-            CohortRule::ClosestAndFarthest => {
-                let half = || self.0.iter().copied();
-                half().take(COHORT_SIZE / 2).chain(half().rev().take(COHORT_SIZE / 2)).collect()
-            }
-        };
+    /// The `size` nearest, or as many as there are.
+    pub fn cohort(&self, size: usize) -> Cohort {
+        let members = self.0.iter().take(size).copied().collect();
         let [(own_speakers, own), (_, bundled)] = [true, false].map(|is_own| {
-            let mirrors =
-                self.0.iter().filter(|neighbour| neighbour.is_own == is_own).map(|neighbour| neighbour.mirror);
-            let count = mirrors.clone().count();
-            (count, mirrors.sum::<f32>() / count as f32)
+            let z_norm_scores =
+                self.0.iter().filter(|neighbour| neighbour.is_own == is_own).map(|neighbour| neighbour.z_norm_score);
+            let count = z_norm_scores.clone().count();
+            (count, z_norm_scores.sum::<f32>() / count as f32)
         });
-        Cohort { members, own_speakers, kinship: if own_speakers == 0 { 0.0 } else { own - bundled } }
+        Cohort { members, own_speakers, own_speaker_bias: if own_speakers == 0 { 0.0 } else { own - bundled } }
     }
 }
 
@@ -91,33 +77,27 @@ mod tests {
 
     /// Forty bundled speakers at distances from 1, and own speakers numbered from 100.
     fn ranking(own: &[f32]) -> Ranking {
-        let neighbour = |index, distance, is_own| Neighbour { index, distance, mirror: 0.0, is_own };
+        let neighbour = |index, distance, is_own| Neighbour { index, distance, z_norm_score: 0.0, is_own };
         let bundled = (0..40).map(|index| neighbour(index, 1.0 + index as f32 / 1000.0, false));
         Ranking::new(bundled.chain(own.iter().zip(100..).map(|(&d, index)| neighbour(index, d, true))).collect())
     }
 
-    fn members(ranking: &Ranking, rule: CohortRule) -> Vec<usize> {
-        ranking.cohort(rule).members.iter().map(|member| member.index).collect()
-    }
-
-    #[test]
-    fn the_second_rule_takes_ten_from_each_end() {
-        let expected: Vec<usize> = (0..10).chain((30..40).rev()).collect();
-        assert_eq!(members(&ranking(&[]), CohortRule::ClosestAndFarthest), expected);
+    fn members(ranking: &Ranking, size: usize) -> Vec<usize> {
+        ranking.cohort(size).members.iter().map(|member| member.index).collect()
     }
 
     #[test]
     fn a_second_id_of_the_same_person_is_left_out() {
-        assert_eq!(members(&ranking(&[0.7, 0.98, 0.99, 1.1, 1.1]), CohortRule::Closest(3)), [101, 102, 0]);
+        assert_eq!(members(&ranking(&[0.7, 0.98, 0.99, 1.1, 1.1]), 3), [101, 102, 0]);
     }
 
     #[test]
     fn the_same_recording_is_left_out_however_few_are_enrolled() {
-        assert_eq!(members(&ranking(&[0.02, 0.6]), CohortRule::Closest(2)), [101, 0]);
+        assert_eq!(members(&ranking(&[0.02, 0.6]), 2), [101, 0]);
     }
 
     #[test]
     fn own_speakers_who_all_match_well_stay() {
-        assert_eq!(members(&ranking(&[0.6, 0.72, 0.75, 0.8, 0.8]), CohortRule::Closest(3)), [100, 101, 102]);
+        assert_eq!(members(&ranking(&[0.6, 0.72, 0.75, 0.8, 0.8]), 3), [100, 101, 102]);
     }
 }

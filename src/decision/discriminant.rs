@@ -1,11 +1,10 @@
-//! Kernel discriminants: equation 17, fitted as a Fisher discriminant or a support vector machine.
+//! Kernel discriminants: equation 17, fitted as a Fisher discriminant.
 
-use libsvm_rs::{KernelType, SvmNode, SvmParameter, SvmProblem, SvmType};
 use nalgebra::{DMatrix, DVector};
 use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
 use serde::{Deserialize, Serialize};
 
-use super::rates::ScoreSet;
+use super::rates::{Costs, ScoreSet};
 
 /// RBF widths to try, as multiples of the vectors' root-mean-square distance from their centre.
 const WIDTHS: [f32; 4] = [0.5, 1.0, 2.0, 4.0];
@@ -73,10 +72,10 @@ impl Examples {
 /// High for the claimed speaker, and low for an impostor.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Discriminant {
-    pub(super) kernel: Kernel,
-    pub(super) support: Array2<f32>,
-    pub(super) weights: Array1<f64>,
-    pub(super) bias: f64,
+    pub(crate) kernel: Kernel,
+    pub(crate) support: Array2<f32>,
+    pub(crate) weights: Array1<f64>,
+    pub(crate) bias: f64,
 }
 
 impl Discriminant {
@@ -114,33 +113,11 @@ impl Discriminant {
         let bias = -weights.dot(&(genuine_mean + impostor_mean)) / 2.0;
         Self { kernel, support: support.as_standard_layout().into_owned(), weights, bias }
     }
-
-    /// The support vector machine, equations 22 and 23, with `penalty` as the bound on each coefficient.
-    pub fn support_vector_machine(examples: &Examples, kernel: Kernel, penalty: f64) -> Self {
-        let vectors = examples.all();
-        let node = |(&value, index): (&f32, i32)| SvmNode { index, value: value.into() };
-        let problem = SvmProblem {
-            // The first label seen gets the positive side.
-            labels: (0..vectors.nrows()).map(|row| if row < examples.genuine.nrows() { 1.0 } else { -1.0 }).collect(),
-            instances: vectors.rows().into_iter().map(|row| row.iter().zip(1..).map(node).collect()).collect(),
-        };
-        let (kernel_type, gamma) = match kernel {
-            Kernel::Dot => (KernelType::Linear, 0.0),
-            Kernel::Rbf { width } => (KernelType::Rbf, 0.5 / f64::from(width).powi(2)),
-        };
-        libsvm_rs::set_quiet(true);
-        let parameters =
-            SvmParameter { svm_type: SvmType::CSvc, kernel_type, gamma, c: penalty, eps: 1e-5, ..Default::default() };
-        let model = libsvm_rs::train::svm_train(&problem, &parameters);
-        let rows: Vec<usize> = model.sv_indices.iter().map(|from_one| from_one - 1).collect();
-        let support = vectors.select(Axis(0), &rows).as_standard_layout().into_owned();
-        Self { kernel, support, weights: Array1::from(model.sv_coef[0].clone()), bias: -model.rho[0] }
-    }
 }
 
 /// A Fisher discriminant whose kernel width and ridge are those that do best across two folds.
 /// `tuned` takes the examples, the kernel and the ridge.
-pub(super) fn cross_validated(
+pub fn cross_validated(
     folds: &[Examples; 2],
     is_rbf: bool,
     tuned: impl Fn(&Examples, Kernel, f64) -> Discriminant,
@@ -153,7 +130,7 @@ pub(super) fn cross_validated(
         let cost = |(fit, test): (&Examples, &Examples)| {
             let discriminant = tuned(fit, kernel, ridge);
             let scores = |class: &Array2<f32>| discriminant.scores(class.view()).to_vec();
-            ScoreSet::new(scores(&test.genuine), scores(&test.impostors)).minimum_cost(super::Costs::ISCSLP).0
+            ScoreSet::new(scores(&test.genuine), scores(&test.impostors)).minimum_cost(Costs::ISCSLP).0
         };
         cost((&folds[0], &folds[1])) + cost((&folds[1], &folds[0]))
     };

@@ -18,7 +18,7 @@ pub type NoveltyCues = [f32; 3];
 pub struct Evidence {
     pub frames: usize,
     /// `log p(U|Ω)`.
-    pub world: f32,
+    pub ubm: f32,
     /// `log p(U|λ) - log p(U|Ω)`, for the claimed speaker.
     pub speaker: f32,
     /// The same for each cohort speaker.
@@ -27,13 +27,19 @@ pub struct Evidence {
 
 impl Evidence {
     /// From sums over `frames` frames. With none, every term is zero.
-    pub fn from_sums(frames: usize, world: f64, speaker: f64, cohort: impl Iterator<Item = f64>) -> Self {
+    pub fn from_sums(frames: usize, ubm: f64, speaker: f64, cohort: impl Iterator<Item = f64>) -> Self {
         let mean = |sum: f64| (sum / frames.max(1) as f64) as f32;
-        Self { frames, world: mean(world), speaker: mean(speaker), cohort: cohort.map(mean).collect() }
+        Self { frames, ubm: mean(ubm), speaker: mean(speaker), cohort: cohort.map(mean).collect() }
     }
 }
 
-pub(super) fn mean_and_deviation(values: &[f32]) -> (f32, f32) {
+/// How far the claimed model's score is ahead of its cohort's mean. A stranger's is about zero.
+pub fn lead(claimed_and_cohort: &[f64]) -> f64 {
+    let (claimed, cohort) = claimed_and_cohort.split_first().expect("there is a claimed model");
+    claimed - cohort.iter().sum::<f64>() / cohort.len() as f64
+}
+
+pub fn mean_and_deviation(values: &[f32]) -> (f32, f32) {
     let mean = values.iter().sum::<f32>() / values.len() as f32;
     (mean, (values.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / values.len() as f32).sqrt())
 }

@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cohort::{COHORT_SIZE, Cohort, CohortRule, Ranking};
+use super::cohort::{COHORT_SIZE, Cohort, Ranking};
 use super::evidence::{Evidence, Novelty};
 use super::outcome::Reason;
 use super::policy::Policy;
 use super::script::ScriptGuard;
-use super::threshold::Circumstances;
+use super::threshold::Covariates;
 use super::tier::{Scores, Tier};
 use super::trial::{FitError, Shared, Trial};
 use crate::features::frames_in;
@@ -23,8 +23,8 @@ const COLD_LEEWAY: f64 = 4.0;
 const OWN_SPEAKERS_TO_KNOW_SET_UP: usize = 12;
 /// The share of simulated claims with nothing in common that count as unrelated.
 const UNRELATED_SHARE: f32 = 0.95;
-/// Where callers share nothing, the nearest own speakers guard against little, so twins are sought more keenly.
-const UNRELATED_TWIN_MARGIN: f32 = 0.05;
+/// Where callers share nothing, the nearest own speakers guard against little, so duplicates are sought more keenly.
+const UNRELATED_DUPLICATE_MARGIN: f32 = 0.05;
 /// That also takes some near strangers out of cohorts, which on held-out speakers let in a third more impostors.
 const UNRELATED_RATE_SHARE: f64 = 0.75;
 
@@ -36,15 +36,15 @@ const LAST_REJECT: f32 = -1.0;
 /// The trained system that decides calls.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Decider {
-    tiers: Vec<Tier>,
+    pub(crate) tiers: Vec<Tier>,
     /// For claims that the own speakers are known to share nothing with. They need less guard against it.
-    unrelated: Tier,
-    most_unrelated_kinship: f32,
-    script_guard: ScriptGuard,
+    pub(crate) unrelated: Tier,
+    pub(crate) most_unrelated_bias: f32,
+    pub(crate) script_guard: ScriptGuard,
 }
 
-fn is_unrelated(cohort: &Cohort, most_kinship: f32) -> bool {
-    cohort.own_speakers >= OWN_SPEAKERS_TO_KNOW_SET_UP && cohort.kinship <= most_kinship
+fn is_unrelated(cohort: &Cohort, most_bias: f32) -> bool {
+    cohort.own_speakers >= OWN_SPEAKERS_TO_KNOW_SET_UP && cohort.own_speaker_bias <= most_bias
 }
 
 impl Decider {
@@ -67,15 +67,15 @@ impl Decider {
         let repetitions: Vec<f32> = free.iter().map(|trial| trial.novelty.repetition).collect();
 
         let apart = those(&|trial| trial.shared == Shared::default() && is_unrelated(&trial.cohort, f32::MAX));
-        let mut kinships: Vec<f32> = apart.iter().map(|trial| trial.cohort.kinship).collect();
-        kinships.sort_by(f32::total_cmp);
-        let most_unrelated_kinship =
-            kinships.get((UNRELATED_SHARE * kinships.len() as f32) as usize).copied().unwrap_or(f32::MIN);
+        let mut biases: Vec<f32> = apart.iter().map(|trial| trial.cohort.own_speaker_bias).collect();
+        biases.sort_by(f32::total_cmp);
+        let most_unrelated_bias =
+            biases.get((UNRELATED_SHARE * biases.len() as f32) as usize).copied().unwrap_or(f32::MIN);
         // A small corpus cannot fill a deployment that large, and its last tier then serves for all.
-        let unrelated = Tier::fit(&those(&|trial| is_unrelated(&trial.cohort, most_unrelated_kinship)), false);
+        let unrelated = Tier::fit(&those(&|trial| is_unrelated(&trial.cohort, most_unrelated_bias)), false);
         Ok(Self {
             unrelated: unrelated.unwrap_or_else(|_| tiers[tiers.len() - 1].clone()),
-            most_unrelated_kinship,
+            most_unrelated_bias,
             script_guard: ScriptGuard::new(&repetitions, surcharge),
             tiers,
         })
@@ -85,7 +85,7 @@ impl Decider {
     pub fn recalibrated(&self, trials: &[Trial]) -> Self {
         let impostors = trials.iter().filter(|trial| !trial.is_genuine);
         let (unrelated, related): (Vec<&Trial>, Vec<&Trial>) =
-            impostors.partition(|trial| is_unrelated(&trial.cohort, self.most_unrelated_kinship));
+            impostors.partition(|trial| is_unrelated(&trial.cohort, self.most_unrelated_bias));
         let tier = |(place, tier): (usize, &Tier)| {
             tier.recalibrated(&related.iter().copied().filter(|trial| trial.tier == place).collect::<Vec<_>>())
         };
@@ -93,7 +93,7 @@ impl Decider {
         Self {
             tiers: self.tiers.iter().enumerate().map(tier).collect(),
             unrelated: self.unrelated.recalibrated(&unrelated),
-            most_unrelated_kinship: self.most_unrelated_kinship,
+            most_unrelated_bias: self.most_unrelated_bias,
             script_guard: self.script_guard.recentred(&repetitions),
         }
     }
@@ -106,17 +106,19 @@ impl Decider {
 
     /// The cohort that this system judges a claim with.
     pub fn cohort(&self, ranking: &Ranking) -> Cohort {
-        let rule = CohortRule::Closest(COHORT_SIZE);
-        let cohort = ranking.cohort(rule);
-        if !is_unrelated(&cohort, self.most_unrelated_kinship) {
+        let cohort = ranking.cohort(COHORT_SIZE);
+        if !is_unrelated(&cohort, self.most_unrelated_bias) {
             return cohort;
         }
-        Cohort { members: ranking.clone().without_twins(UNRELATED_TWIN_MARGIN).cohort(rule).members, ..cohort }
+        Cohort {
+            members: ranking.clone().without_duplicates(UNRELATED_DUPLICATE_MARGIN).cohort(COHORT_SIZE).members,
+            ..cohort
+        }
     }
 
     pub fn judge<'a>(&'a self, cohort: &'a Cohort, novelty: Novelty, policy: Policy) -> Judge<'a> {
         let rate = policy.false_accept_rate().fraction();
-        let (tier, rate) = match is_unrelated(cohort, self.most_unrelated_kinship) {
+        let (tier, rate) = match is_unrelated(cohort, self.most_unrelated_bias) {
             true => (&self.unrelated, UNRELATED_RATE_SHARE * rate),
             false => (&self.tiers[OWN_SPEAKER_TIERS.partition_point(|&least| least <= cohort.own_speakers) - 1], rate),
         };
@@ -151,7 +153,7 @@ impl Judge<'_> {
         if evidence.frames == 0 {
             return Assessment::default();
         }
-        let circumstances = Circumstances::new(evidence, self.cohort, self.novelty);
+        let circumstances = Covariates::new(evidence, self.cohort, self.novelty);
         Assessment {
             frames: evidence.frames,
             scores: self.tier.scores(evidence, self.cohort, self.novelty),

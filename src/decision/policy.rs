@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crate::features::BLOCK_FRAMES;
+
 #[derive(Debug, thiserror::Error)]
 pub enum PolicyError {
     #[error("the false-accept rate is a fraction from {} to {}, not {}", RATES.start(), RATES.end(), .0)]
@@ -52,6 +54,8 @@ impl Policy {
     /// Thresholds are calibrated over every look from this much speech to [`Self::MOST_SPEECH`].
     pub const LEAST_SPEECH: Duration = Duration::from_secs(2);
     pub const MOST_SPEECH: Duration = Duration::from_secs(15);
+    /// No policy can use more blocks of speech than this, so no more are kept.
+    pub const MOST_BLOCKS: usize = Self::MOST_SPEECH.as_secs() as usize * 100 / BLOCK_FRAMES;
 
     pub fn new(rate: FalseAcceptRate, least_speech: Duration, most_speech: Duration) -> Result<Self, PolicyError> {
         [Self::LEAST_SPEECH, least_speech, most_speech, Self::MOST_SPEECH]

@@ -13,9 +13,9 @@ const MOST_DOUBT: f32 = 1.5;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ScriptGuard {
-    doubtful_repetition: [f32; 2],
+    pub(crate) doubtful_repetition: [f32; 2],
     /// What a shared vocabulary adds to the threshold, with no own speakers to show it.
-    whole: f32,
+    pub(crate) whole: f32,
 }
 
 impl ScriptGuard {

@@ -26,17 +26,17 @@ const TAIL_POINTS: usize = 24;
 
 /// All that is known at a look, but for how well the claimed model matches.
 #[derive(Debug, Clone, Copy)]
-pub struct Circumstances {
+pub struct Covariates {
     cues: [f32; CUES],
     surcharge: f32,
 }
 
-impl Circumstances {
+impl Covariates {
     pub fn new(evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Self {
         let [misfit, sounds, offsets] = novelty.cues;
-        let mirrors: Vec<f32> = cohort.members.iter().map(|member| member.mirror).collect();
-        let ((call_mean, call_spread), (mirror_mean, mirror_spread)) =
-            (mean_and_deviation(&evidence.cohort), mean_and_deviation(&mirrors));
+        let z_norm_scores: Vec<f32> = cohort.members.iter().map(|member| member.z_norm_score).collect();
+        let ((call_mean, call_spread), (z_norm_mean, z_norm_spread)) =
+            (mean_and_deviation(&evidence.cohort), mean_and_deviation(&z_norm_scores));
         let frames = evidence.frames as f32;
         Self {
             cues: [
@@ -45,10 +45,10 @@ impl Circumstances {
                 offsets,
                 call_mean,
                 call_spread,
-                mirror_mean,
-                mirror_spread,
-                cohort.kinship,
-                evidence.world,
+                z_norm_mean,
+                z_norm_spread,
+                cohort.own_speaker_bias,
+                evidence.ubm,
                 frames.ln_1p(),
             ],
             surcharge: EARLY_SURCHARGE * (1.0 - frames / SURCHARGED_FRAMES).max(0.0),
@@ -57,16 +57,16 @@ impl Circumstances {
 }
 
 /// The log-likelihood ratio at every look at which the call could have been accepted.
-pub type ImpostorCall = Vec<(f32, Circumstances)>;
+pub type ImpostorCall = Vec<(f32, Covariates)>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Thresholds {
-    centres: Array1<f32>,
-    deviations: Array1<f32>,
+    pub(crate) centres: Array1<f32>,
+    pub(crate) deviations: Array1<f32>,
     /// What each cue adds to the threshold, for each deviation.
-    slopes: Array1<f32>,
-    own_lines: Tail,
-    shared_line: Option<Tail>,
+    pub(crate) slopes: Array1<f32>,
+    pub(crate) own_lines: Tail,
+    pub(crate) shared_line: Option<Tail>,
 }
 
 impl Thresholds {
@@ -89,7 +89,7 @@ impl Thresholds {
 
     /// An impostor gets in by passing at any look, so levels are set on each call's best.
     pub fn tail(&self, calls: &[ImpostorCall]) -> Tail {
-        let excess = |(ratio, circumstances): &(f32, Circumstances)| ratio - self.allowance(circumstances);
+        let excess = |(ratio, circumstances): &(f32, Covariates)| ratio - self.allowance(circumstances);
         Tail::new(calls.iter().map(|call| call.iter().map(excess).fold(f32::MIN, f32::max)).collect())
     }
 
@@ -108,12 +108,12 @@ impl Thresholds {
     }
 
     /// The log-likelihood ratio that an accept needs.
-    pub fn at(&self, level: f32, circumstances: &Circumstances) -> f32 {
+    pub fn at(&self, level: f32, circumstances: &Covariates) -> f32 {
         // Whatever the rate allows, evidence that favours an impostor is never an accept.
         (level + self.allowance(circumstances)).max(0.0)
     }
 
-    fn allowance(&self, circumstances: &Circumstances) -> f32 {
+    fn allowance(&self, circumstances: &Covariates) -> f32 {
         let effect = |cue: usize| {
             let (slope, standard) =
                 (self.slopes[cue], (circumstances.cues[cue] - self.centres[cue]) / self.deviations[cue]);
@@ -125,7 +125,7 @@ impl Thresholds {
 
 /// `(log of a false-accept rate, its threshold in usual circumstances)`, by rising rate.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tail(Vec<(f32, f32)>);
+pub struct Tail(pub(crate) Vec<(f32, f32)>);
 
 impl Tail {
     fn new(mut scores: Vec<f32>) -> Self {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::cohort::Cohort;
 use super::evidence::{Evidence, Novelty, NoveltyCues};
 use super::logistic::fit_logistic;
-use super::threshold::{Circumstances, ImpostorCall, Thresholds};
+use super::threshold::{Covariates, ImpostorCall, Thresholds};
 use super::trial::{FEWEST_TRIALS_PER_CLASS, FitError, Trial, thinned_folds};
-use super::two_sided::{Combination, RisingDiscriminant, Standing};
+use super::two_sided::{Combination, NormalisedScores, RisingDiscriminant};
 
 /// The paper thins its trials likewise, because kernel methods grow quickly with them.
 const MOST_EXAMPLES_PER_CLASS: usize = 5000;
@@ -32,19 +32,21 @@ pub struct Scores {
 
 /// How evidence is brought to one scale.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Yardstick {
-    usual_spread: f32,
-    usual_novelty: NoveltyCues,
+pub(crate) struct ScoreNormalisation {
+    pub(crate) usual_spread: f32,
+    pub(crate) usual_novelty: NoveltyCues,
     /// What each novelty cue adds to an impostor's score beyond what the cohort shows. It matters most
     /// with no own speakers, when the cues are the only sign of an unfamiliar set-up.
-    flattery: NoveltyCues,
+    pub(crate) novelty_bias: NoveltyCues,
 }
 
-impl Yardstick {
+impl ScoreNormalisation {
     fn fit(impostors: &[&Trial]) -> Self {
         let count = impostors.len();
-        let cohorts: Vec<_> =
-            impostors.iter().map(|trial| Standing::centre_and_spread(trial.last_look(), &trial.cohort)).collect();
+        let cohorts: Vec<_> = impostors
+            .iter()
+            .map(|trial| NormalisedScores::centre_and_spread(trial.last_look(), &trial.cohort))
+            .collect();
         let usual_spread = cohorts.iter().map(|(_, spread)| spread).sum::<f32>() / count as f32;
         let usual_novelty: NoveltyCues = std::array::from_fn(|cue| {
             (impostors.iter().map(|trial| f64::from(trial.novelty.cues[cue])).sum::<f64>() / count as f64) as f32
@@ -54,29 +56,29 @@ impl Yardstick {
         });
         let leads = DVector::from_fn(count, |n, _| f64::from(impostors[n].last_look().speaker - cohorts[n].0));
         let slopes = cues.svd(true, true).solve(&leads, 1e-9).expect("both sides were asked for");
-        Self { usual_spread, usual_novelty, flattery: std::array::from_fn(|cue| slopes[cue].max(0.0) as f32) }
+        Self { usual_spread, usual_novelty, novelty_bias: std::array::from_fn(|cue| slopes[cue].max(0.0) as f32) }
     }
 
-    fn standing(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Standing {
-        let added = |cue: usize| self.flattery[cue] * (novelty.cues[cue] - self.usual_novelty[cue]);
+    fn normalised(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> NormalisedScores {
+        let added = |cue: usize| self.novelty_bias[cue] * (novelty.cues[cue] - self.usual_novelty[cue]);
         let discount: f32 = (0..novelty.cues.len()).map(added).sum();
-        // Sounding very familiar earns only so much.
-        Standing::new(evidence, cohort, self.usual_spread, discount.max(-self.usual_spread))
+        // An enrolment that is unusually like the training speech gains at most one spread by it.
+        NormalisedScores::new(evidence, cohort, self.usual_spread, discount.max(-self.usual_spread))
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Scorer {
-    yardstick: Yardstick,
-    wgc: RisingDiscriminant,
-    wac: RisingDiscriminant,
-    weights: [f32; INPUTS],
+pub(crate) struct Scorer {
+    pub(crate) normalisation: ScoreNormalisation,
+    pub(crate) wgc: RisingDiscriminant,
+    pub(crate) wac: RisingDiscriminant,
+    pub(crate) weights: [f32; INPUTS],
 }
 
 impl Scorer {
     fn scores_and_inputs(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> (Scores, [f32; INPUTS]) {
-        let standing = self.yardstick.standing(evidence, cohort, novelty);
-        let (wgc, wac, lead) = (self.wgc.score(&standing), self.wac.score(&standing), standing.lead());
+        let normalised = self.normalisation.normalised(evidence, cohort, novelty);
+        let (wgc, wac, lead) = (self.wgc.score(&normalised), self.wac.score(&normalised), normalised.lead());
         let late = evidence.frames as f32 / (evidence.frames as f32 + HALF_WAY_FRAMES);
         let early = 1.0 - late;
         let inputs = [wgc * early, wgc * late, wac * early, wac * late, lead * early, lead * late, early, late];
@@ -87,7 +89,7 @@ impl Scorer {
     fn calls(&self, impostors: &[&Trial]) -> Vec<ImpostorCall> {
         let look = |Trial { cohort, novelty, .. }: &Trial, look| {
             let ratio = self.scores_and_inputs(look, cohort, *novelty).0.log_likelihood_ratio;
-            (ratio, Circumstances::new(look, cohort, *novelty))
+            (ratio, Covariates::new(look, cohort, *novelty))
         };
         impostors.par_iter().map(|trial| trial.looks.iter().map(|each| look(trial, each)).collect()).collect()
     }
@@ -95,8 +97,8 @@ impl Scorer {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tier {
-    scorer: Scorer,
-    pub thresholds: Thresholds,
+    pub(crate) scorer: Scorer,
+    pub(crate) thresholds: Thresholds,
 }
 
 impl Tier {
@@ -104,16 +106,16 @@ impl Tier {
     pub fn fit(trials: &[&Trial], by_line: bool) -> Result<Self, FitError> {
         let folds = thinned_folds(trials, MOST_EXAMPLES_PER_CLASS, |trial| (trial.fold, trial.is_genuine))?;
         let impostors: Vec<&Trial> = trials.iter().copied().filter(|trial| !trial.is_genuine).collect();
-        let yardstick = Yardstick::fit(&impostors);
-        let standings = folds.map(|fold| {
-            let standing = |n: usize, trial: &Trial| {
-                yardstick.standing(&trial.looks[n % trial.looks.len()], &trial.cohort, trial.novelty)
+        let normalisation = ScoreNormalisation::fit(&impostors);
+        let examples = folds.map(|fold| {
+            let normalised = |n: usize, trial: &Trial| {
+                normalisation.normalised(&trial.looks[n % trial.looks.len()], &trial.cohort, trial.novelty)
             };
-            fold.iter().enumerate().map(|(n, trial)| (trial.is_genuine, standing(n, trial))).collect()
+            fold.iter().enumerate().map(|(n, trial)| (trial.is_genuine, normalised(n, trial))).collect()
         });
         let [wgc, wac] =
-            [Combination::Geometric, Combination::Arithmetic].map(|kind| RisingDiscriminant::fit(kind, &standings));
-        let mut scorer = Scorer { yardstick, wgc, wac, weights: [0.0; INPUTS] };
+            [Combination::Geometric, Combination::Arithmetic].map(|kind| RisingDiscriminant::fit(kind, &examples));
+        let mut scorer = Scorer { normalisation, wgc, wac, weights: [0.0; INPUTS] };
 
         // Neighbouring looks say nearly the same, so a few from each call are enough.
         let examples = trials.par_iter().enumerate().flat_map_iter(|(n, trial)| {
@@ -147,11 +149,15 @@ impl Tier {
     }
 
     pub fn is_valid(&self) -> bool {
-        let Scorer { yardstick, wgc, wac, weights } = &self.scorer;
-        yardstick.usual_spread > 0.0
+        let Scorer { normalisation, wgc, wac, weights } = &self.scorer;
+        normalisation.usual_spread > 0.0
             && wgc.is_valid()
             && wac.is_valid()
-            && weights.iter().chain(&yardstick.usual_novelty).chain(&yardstick.flattery).all(|value| value.is_finite())
+            && weights
+                .iter()
+                .chain(&normalisation.usual_novelty)
+                .chain(&normalisation.novelty_bias)
+                .all(|value| value.is_finite())
             && weights[..RISING_INPUTS].iter().all(|&weight| weight >= 0.0)
             && self.thresholds.is_valid()
     }

@@ -36,7 +36,7 @@ impl Trial {
 }
 
 /// Splits items by fold, and thins each class evenly to at most `most`.
-pub(super) fn thinned_folds<T>(
+pub fn thinned_folds<T>(
     items: &[T],
     most: usize,
     fold_and_class: impl Fn(&T) -> (usize, bool),

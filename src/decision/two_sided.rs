@@ -1,7 +1,7 @@
 //! The two-sided WGC and WAC vectors, and discriminants on them that never fall as the match grows.
 //!
 //! With `t` the call's score on the claimed model, WGC's terms are `t - r` (equation 11) and WAC's are
-//! `exp(r - t)` (equation 14). The references `r` are the world model, the call's scores on the
+//! `exp(r - t)` (equation 14). The references `r` are the UBM, the call's scores on the
 //! cohort, and the cohort's scores on the claimed model. A line that flatters every voice raises
 //! them along with `t`.
 
@@ -25,7 +25,7 @@ const WAC_SOFTNESS: f32 = 0.25;
 
 /// Evidence, measured from the cohort's mean in units of its spread.
 #[derive(Debug, Clone)]
-pub struct Standing {
+pub struct NormalisedScores {
     /// The claimed model's score.
     margin: f32,
     references: [f32; DIMENSION],
@@ -34,16 +34,16 @@ pub struct Standing {
 /// The cohort's scores on both sides, each side in descending order.
 fn sides(evidence: &Evidence, cohort: &Cohort) -> [f32; 2 * COHORT_SIZE] {
     let mut sides = [0.0; 2 * COHORT_SIZE];
-    let (call, mirror) = sides.split_at_mut(COHORT_SIZE);
+    let (call, z_norm_score) = sides.split_at_mut(COHORT_SIZE);
     call.copy_from_slice(&evidence.cohort);
-    mirror.iter_mut().zip(&cohort.members).for_each(|(score, member)| *score = member.mirror);
-    for side in [call, mirror] {
+    z_norm_score.iter_mut().zip(&cohort.members).for_each(|(score, member)| *score = member.z_norm_score);
+    for side in [call, z_norm_score] {
         side.sort_unstable_by(|a, b| b.total_cmp(a));
     }
     sides
 }
 
-impl Standing {
+impl NormalisedScores {
     /// The mean and the deviation of the cohort's scores.
     pub fn centre_and_spread(evidence: &Evidence, cohort: &Cohort) -> (f32, f32) {
         mean_and_deviation(&sides(evidence, cohort))
@@ -76,10 +76,12 @@ pub enum Combination {
 impl Combination {
     /// As the margin grows, the vector moves along a line: `origin + position(margin) * direction`.
     #[inline(always)]
-    fn line(self, standing: &Standing) -> ([f32; DIMENSION], [f32; DIMENSION]) {
+    fn line(self, normalised: &NormalisedScores) -> ([f32; DIMENSION], [f32; DIMENSION]) {
         match self {
-            Self::Geometric => (standing.references.map(|reference| -reference), [1.0; DIMENSION]),
-            Self::Arithmetic => ([0.0; DIMENSION], standing.references.map(|reference| exp(WAC_SOFTNESS * reference))),
+            Self::Geometric => (normalised.references.map(|reference| -reference), [1.0; DIMENSION]),
+            Self::Arithmetic => {
+                ([0.0; DIMENSION], normalised.references.map(|reference| exp(WAC_SOFTNESS * reference)))
+            }
         }
     }
 
@@ -91,8 +93,8 @@ impl Combination {
         }
     }
 
-    fn vector(self, standing: &Standing) -> Vec<f32> {
-        let ((origin, direction), position) = (self.line(standing), self.position(standing.margin));
+    fn vector(self, normalised: &NormalisedScores) -> Vec<f32> {
+        let ((origin, direction), position) = (self.line(normalised), self.position(normalised.margin));
         origin.iter().zip(direction).map(|(origin, direction)| origin + position * direction).collect()
     }
 }
@@ -100,15 +102,18 @@ impl Combination {
 /// An RBF Fisher discriminant, read as the highest value that it takes up to the call's margin.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RisingDiscriminant {
-    combination: Combination,
-    discriminant: Discriminant,
+    pub(crate) combination: Combination,
+    pub(crate) discriminant: Discriminant,
 }
 
 impl RisingDiscriminant {
-    /// Each fold holds `(is genuine, standing)` from speakers of its own.
-    pub fn fit(combination: Combination, folds: &[Vec<(bool, Standing)>; 2]) -> Self {
+    /// Each fold holds `(is genuine, normalised)` from speakers of its own.
+    pub fn fit(combination: Combination, folds: &[Vec<(bool, NormalisedScores)>; 2]) -> Self {
         let folds = folds.each_ref().map(|fold| {
-            Examples::collect(DIMENSION, fold.iter().map(|(class, standing)| (*class, combination.vector(standing))))
+            Examples::collect(
+                DIMENSION,
+                fold.iter().map(|(class, normalised)| (*class, combination.vector(normalised))),
+            )
         });
         let discriminant = cross_validated(&folds, true, |examples, kernel, ridge| {
             // Far from its support an RBF discriminant falls back to its bias. Impostors placed out there
@@ -125,21 +130,21 @@ impl RisingDiscriminant {
         self.discriminant.is_valid(DIMENSION) && self.discriminant.kernel != Kernel::Dot
     }
 
-    pub fn score(&self, standing: &Standing) -> f32 {
-        let values = self.at_knots(standing);
-        let place = ((standing.margin - FIRST_KNOT) / KNOT_SPACING).clamp(0.0, (KNOTS - 1) as f32);
+    pub fn score(&self, normalised: &NormalisedScores) -> f32 {
+        let values = self.at_knots(normalised);
+        let place = ((normalised.margin - FIRST_KNOT) / KNOT_SPACING).clamp(0.0, (KNOTS - 1) as f32);
         let below = (place as usize).min(KNOTS - 2);
         let reached = values[..=below].iter().copied().fold(f32::MIN, f32::max);
         reached + (place - below as f32) * (values[below + 1] - reached).max(0.0)
     }
 
-    fn at_knots(&self, standing: &Standing) -> [f32; KNOTS] {
+    fn at_knots(&self, normalised: &NormalisedScores) -> [f32; KNOTS] {
         let Discriminant { kernel: Kernel::Rbf { width }, support, weights, bias } = &self.discriminant else {
             unreachable!("fitted and checked as RBF")
         };
         let support = support.as_slice().expect("rows are contiguous").as_chunks::<DIMENSION>().0;
         dispatch!(best_level(), simd => {
-            let (origin, direction) = self.combination.line(standing);
+            let (origin, direction) = self.combination.line(normalised);
             let [origin, direction]: [Vector<_>; 2] = [padded(simd, &origin), padded(simd, &direction)];
             let (length, sharpness) = (dot(direction, direction), -0.5 / (width * width));
             let mut positions = [0.0; KNOTS];

@@ -6,7 +6,7 @@ use super::lists::{Audio, ListedTrial, Recording, TrialList};
 use super::{EvaluationError, evaluate};
 use crate::bundle::Bundle;
 use crate::decision::{Outcome, Policy};
-use crate::training::{Performer, Progress};
+use crate::training::{HeldOutSpeaker, Progress};
 
 /// Half of these impostors are of the other sex and never get in, so this is about the default policy's 1%.
 const TOLERABLE_IMPOSTORS: f64 = 0.005;
@@ -33,18 +33,18 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Each performer who calls claims to be each of those who do.
+    /// Each speaker who calls claims to be each of those who do.
     pub fn new(
         population: &str,
-        performers: &[Performer],
+        speakers: &[HeldOutSpeaker],
         [active, candidate]: [&Bundle; 2],
         progress: &dyn Progress,
     ) -> Result<Self, EvaluationError> {
         Ok(Self {
             population: population.into(),
-            speakers: performers.iter().filter(|performer| !performer.calls.is_empty()).count(),
-            active: measure(active, performers, progress)?,
-            candidate: measure(candidate, performers, progress)?,
+            speakers: speakers.iter().filter(|speaker| !speaker.calls.is_empty()).count(),
+            active: measure(active, speakers, progress)?,
+            candidate: measure(candidate, speakers, progress)?,
         })
     }
 
@@ -65,18 +65,21 @@ impl Comparison {
     }
 }
 
-fn measure(bundle: &Bundle, performers: &[Performer], progress: &dyn Progress) -> Result<Measurement, EvaluationError> {
-    let mut list = TrialList { models: Vec::new(), tests: Vec::new(), trials: Vec::new(), speakers: performers.len() };
-    for (speaker, performer) in performers.iter().enumerate() {
+fn measure(
+    bundle: &Bundle,
+    speakers: &[HeldOutSpeaker],
+    progress: &dyn Progress,
+) -> Result<Measurement, EvaluationError> {
+    let mut list = TrialList { models: Vec::new(), tests: Vec::new(), trials: Vec::new(), speakers: speakers.len() };
+    for (speaker, held_out) in speakers.iter().enumerate() {
         let recording = |samples: &Vec<f32>| Recording {
             name: "a held-out speaker's recording".into(),
             audio: Audio::Samples(samples.clone()),
             speaker,
         };
-        list.models.push(recording(&performer.enrolment));
-        for call in &performer.calls {
-            let (claimed, test) =
-                ((0..performers.len()).filter(|&n| !performers[n].calls.is_empty()), list.tests.len());
+        list.models.push(recording(&held_out.enrolment));
+        for call in &held_out.calls {
+            let (claimed, test) = ((0..speakers.len()).filter(|&n| !speakers[n].calls.is_empty()), list.tests.len());
             list.trials.extend(claimed.map(|model| ListedTrial { model, test, is_genuine: model == speaker }));
             list.tests.push(recording(call));
         }

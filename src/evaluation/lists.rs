@@ -86,14 +86,14 @@ fn key(name: &str) -> String {
 }
 
 /// The recordings that the trials name in one folder.
-struct Shelf<'a> {
+struct AudioFolder<'a> {
     folder: &'a Path,
     files: HashMap<String, Vec<PathBuf>>,
     places: HashMap<String, usize>,
     recordings: Vec<Recording>,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> AudioFolder<'a> {
     fn new(folder: &'a Path) -> Result<Self, EvaluationError> {
         let mut files: HashMap<String, Vec<PathBuf>> = HashMap::new();
         for path in
@@ -138,7 +138,8 @@ impl TrialList {
             }
         })?;
 
-        let (mut models, mut tests, mut trials) = (Shelf::new(&paths.enroll)?, Shelf::new(&paths.test)?, Vec::new());
+        let (mut models, mut tests, mut trials) =
+            (AudioFolder::new(&paths.enroll)?, AudioFolder::new(&paths.test)?, Vec::new());
         for_each_line(&paths.trials, |fields| {
             let (model, test, is_genuine) = parse_trial(fields)?;
             trials.push(ListedTrial {

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod lists;
+pub mod paper;
 mod plots;
 mod report;
 mod run;

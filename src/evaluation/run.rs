@@ -1,5 +1,8 @@
 //! Runs the trials.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
@@ -7,11 +10,14 @@ use rayon::prelude::*;
 
 use super::EvaluationError;
 use super::lists::{Recording, TrialList};
+use super::paper::PaperEvidence;
 use crate::bundle::{Bundle, Voiceprint};
-use crate::call::{Hearing, MOST_OWN_SPEAKERS, evidence};
-use crate::decision::{Neighbour, PaperEvidence, Policy, Ranking, Reason};
-use crate::features::{FrontEnd, frames_in};
-use crate::training::{Enrolment, Progress, voiceprint};
+use crate::call::RecordedCall;
+use crate::claim::{CohortPool, MOST_OWN_SPEAKERS, Neighbourhood};
+use crate::decision::{Policy, Ranking, Reason};
+use crate::enrolment::{Enrolment, voiceprint};
+use crate::features::frames_in;
+use crate::training::Progress;
 
 /// The amounts of speech at which a trial's score is also noted.
 pub const SPEECH_SECONDS: [u64; 5] = [2, 3, 4, 6, 8];
@@ -44,46 +50,34 @@ pub fn evaluate(
 ) -> Result<Results, EvaluationError> {
     progress.begin("enrolling", list.models.len());
     let enrolled = list.models.par_iter().map(|model| enrol(bundle, model)).inspect(|_| progress.advance());
-    let own: Vec<Voiceprint> = enrolled.collect::<Result<_, _>>()?;
+    let own: Vec<Arc<Voiceprint>> = enrolled.collect::<Result<_, _>>()?;
     let own_in_pool = if most_others == 0 { 0 } else { own.len().min(MOST_OWN_SPEAKERS) };
-    let pool: Vec<&Voiceprint> = bundle.pool.iter().map(|member| &**member).chain(&own[..own_in_pool]).collect();
-    let neighbours = |(model, claimed): (usize, &Voiceprint)| {
-        let mut neighbours: Vec<Neighbour> =
-            (0..pool.len()).map(|index| claimed.neighbour(index, pool[index], index >= bundle.pool.len())).collect();
+    let pool = CohortPool::new(&bundle.pool, &own[..own_in_pool]);
+    let account = |model: usize| {
         // Each model meets its own draw of the other speakers, so that no lucky few set the result.
-        neighbours[bundle.pool.len()..].shuffle(&mut ChaCha8Rng::seed_from_u64(model as u64));
-        neighbours
+        let mut others: Vec<usize> = (0..own_in_pool).collect();
+        others.shuffle(&mut ChaCha8Rng::seed_from_u64(model as u64));
+        (pool.around(&own[model]), others)
     };
-    let neighbours: Vec<Vec<Neighbour>> = own.par_iter().enumerate().map(neighbours).collect();
+    let accounts: Vec<(Neighbourhood, Vec<usize>)> = (0..own.len()).into_par_iter().map(account).collect();
 
     let mut by_test = vec![Vec::new(); list.tests.len()];
-    (0..).zip(&list.trials).for_each(|(place, trial)| by_test[trial.test].push((place, trial.model)));
+    list.trials.iter().enumerate().for_each(|(place, trial)| by_test[trial.test].push(place));
     progress.begin("calling", list.tests.len());
-    let call = |(test, claims): (&Recording, &Vec<(usize, usize)>)| -> Result<Vec<_>, EvaluationError> {
-        let blocks = FrontEnd::speech_in(bundle.engine.front_end(), &test.audio.samples()?);
-        let mut models = pool.clone();
-        let mut column_of = |model: usize| {
-            if model < own_in_pool {
-                return bundle.pool.len() + model;
-            }
-            models.push(&own[model]);
-            models.len() - 1
-        };
-        let columns: Vec<usize> = claims.iter().map(|&(_, model)| column_of(model)).collect();
-        let hearing = Hearing::new(&bundle.engine, &models, &blocks);
+    let call = |(test, places): (&Recording, &Vec<usize>)| -> Result<Vec<_>, EvaluationError> {
+        let claimed = places.iter().map(|&place| &own[list.trials[place].model]);
+        let speech = RecordedCall::speech_in(&bundle.engine, &test.audio.samples()?);
+        let call = RecordedCall::new(&bundle.engine, pool.members().chain(claimed), speech);
         progress.advance();
 
-        let trial = |(&(place, model), column)| {
-            let (claimed, known): (&Recording, &Vec<Neighbour>) = (&list.models[model], &neighbours[model]);
-            let is_party = |own: &Neighbour| {
-                [test.speaker, claimed.speaker].contains(&list.models[own.index - bundle.pool.len()].speaker)
-            };
-            let (bundled, others) = known.split_at(bundle.pool.len());
-            let others = others.iter().filter(|other| !is_party(other)).take(most_others);
-            let ranking = Ranking::new(bundled.iter().chain(others).copied().collect());
-            (place, judge(bundle, policy, &hearing, column, &own[model], &ranking))
+        let trial = |&place: &usize| {
+            let model = list.trials[place].model;
+            let ((neighbourhood, others), parties) = (&accounts[model], [test.speaker, list.models[model].speaker]);
+            let others = others.iter().copied().filter(|&other| !parties.contains(&list.models[other].speaker));
+            let ranking = neighbourhood.ranking(others.take(most_others), |_| true);
+            (place, judge(bundle, policy, &call, neighbourhood, &ranking))
         };
-        Ok(claims.iter().zip(columns).map(trial).collect())
+        Ok(places.iter().map(trial).collect())
     };
     let results: Vec<Vec<_>> = list.tests.par_iter().zip(&by_test).map(call).collect::<Result<_, _>>()?;
     let mut results: Vec<(usize, TrialResult)> = results.into_iter().flatten().collect();
@@ -91,32 +85,29 @@ pub fn evaluate(
     Ok(Results { trials: results.into_iter().map(|(_, result)| result).collect(), list })
 }
 
-fn enrol(bundle: &Bundle, model: &Recording) -> Result<Voiceprint, EvaluationError> {
+fn enrol(bundle: &Bundle, model: &Recording) -> Result<Arc<Voiceprint>, EvaluationError> {
     let enrolment = Enrolment::new(&[model.audio.samples()?]);
-    voiceprint(&bundle.engine, &enrolment.speech).map_err(|_| EvaluationError::NoSpeech(model.name.clone()))
+    let built = voiceprint(&bundle.engine, &enrolment.speech);
+    built.map(Arc::new).map_err(|_| EvaluationError::NoSpeech(model.name.clone()))
 }
 
 fn judge(
     bundle: &Bundle,
     policy: Policy,
-    hearing: &Hearing,
-    column: usize,
-    claimed: &Voiceprint,
+    call: &RecordedCall,
+    neighbourhood: &Neighbourhood,
     ranking: &Ranking,
 ) -> TrialResult {
-    let cohort = bundle.decider.cohort(ranking);
-    let judge = bundle.decider.judge(&cohort, claimed.novelty, policy);
-    let score = |totals| judge.assess(&evidence(totals, column, &cohort)).scores.log_likelihood_ratio;
-    let early_score = |seconds| {
-        let frames = frames_in(std::time::Duration::from_secs(seconds));
-        score(hearing.looks.iter().find(|look| look.frames == frames).unwrap_or(&hearing.whole))
-    };
-    let (reason, frames) = hearing.verdict(&judge, column, &cohort);
+    let claim = neighbourhood.claim(bundle.decider.cohort(ranking));
+    let judge = claim.judge(bundle, policy);
+    let score = |frames| judge.assess(&call.evidence_after(frames, &claim)).scores.log_likelihood_ratio;
+    let decision = call.decide(bundle, claim.clone(), policy);
+    let whole_pool = neighbourhood.claim(ranking.cohort(usize::MAX));
     TrialResult {
-        score: score(&hearing.whole),
-        early_scores: SPEECH_SECONDS.map(early_score),
-        reason,
-        frames,
-        evidence: PaperEvidence::new(|rule| evidence(&hearing.whole, column, &ranking.cohort(rule))),
+        score: score(usize::MAX),
+        early_scores: SPEECH_SECONDS.map(|seconds| score(frames_in(Duration::from_secs(seconds)))),
+        reason: decision.reason,
+        frames: frames_in(decision.speech),
+        evidence: PaperEvidence::new(&call.evidence_after(usize::MAX, &whole_pool)),
     }
 }

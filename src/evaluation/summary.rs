@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::EvaluationError;
 use super::run::{Results, SPEECH_SECONDS};
+use super::{EvaluationError, paper};
 use crate::bundle::Bundle;
 use crate::decision::{Costs, Decider, Outcome, ScoreSet};
 use crate::features::duration_of;
@@ -24,19 +24,26 @@ pub struct SystemScores {
 
 impl SystemScores {
     pub fn names(bundle: &Bundle) -> Vec<&str> {
-        std::iter::once(Decider::NAME).chain(bundle.paper_systems.iter().map(|system| system.name())).collect()
+        std::iter::once(Decider::NAME)
+            .chain(bundle.comparison_systems.iter().map(|system| system.name.as_str()))
+            .collect()
     }
 
     pub fn check_name(bundle: &Bundle, name: &str) -> Result<(), EvaluationError> {
-        let names = Self::names(bundle);
-        let unknown = || EvaluationError::UnknownSystem { name: name.into(), known: names.join(", ") };
-        names.contains(&name).then_some(()).ok_or_else(unknown)
+        Self::names(bundle).contains(&name).then_some(()).ok_or_else(|| Self::unknown(bundle, name))
+    }
+
+    fn unknown(bundle: &Bundle, name: &str) -> EvaluationError {
+        EvaluationError::UnknownSystem { name: name.into(), known: Self::names(bundle).join(", ") }
     }
 
     pub fn new(bundle: &Bundle, name: &str, results: &Results) -> Result<Self, EvaluationError> {
         Self::check_name(bundle, name)?;
-        let (scores, thresholds) = match bundle.paper_systems.iter().find(|system| system.name() == name) {
-            Some(system) => (system.scores(results.trials.iter().map(|trial| &trial.evidence)), system.thresholds()),
+        let (scores, thresholds) = match bundle.comparison_systems.iter().find(|system| system.name == name) {
+            Some(system) => {
+                let scores = paper::scores(system, results.trials.iter().map(|trial| &trial.evidence));
+                (scores.ok_or_else(|| Self::unknown(bundle, name))?, system.thresholds)
+            }
             None => (
                 results.trials.iter().map(|trial| trial.score.into()).collect(),
                 Costs::BOTH.map(Costs::bayes_threshold),

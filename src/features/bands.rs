@@ -33,17 +33,12 @@ fn mel(hertz: f32) -> f32 {
 
 impl FilterBank {
     pub fn new(settings: &FrontEndSettings) -> Self {
-        let spectrum = (BINS, SAMPLE_RATE as f32 / 2.0);
-        Self::spanning(settings.low_hertz..settings.high_hertz, settings.bands, spectrum, settings.compression)
+        let hertz = settings.low_hertz..settings.high_hertz;
+        Self::spanning(hertz, settings.bands, BINS, SAMPLE_RATE as f32 / 2.0, settings.compression)
     }
 
     /// For spectra of `bins` bins below `top_hertz`.
-    pub fn spanning(
-        hertz: Range<f32>,
-        bands: usize,
-        (bins, top_hertz): (usize, f32),
-        compression: Compression,
-    ) -> Self {
+    pub fn spanning(hertz: Range<f32>, bands: usize, bins: usize, top_hertz: f32, compression: Compression) -> Self {
         let (low, bin_hertz) = (mel(hertz.start), top_hertz / bins as f32);
         let spacing = (mel(hertz.end) - low) / (bands + 1) as f32;
         let position: Vec<f32> = (0..bins).map(|bin| (mel(bin as f32 * bin_hertz) - low) / spacing - 1.0).collect();

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::mem;
 
 use super::bands::Bands;
+use super::frame::Frame;
+use super::pauses::PauseTrimmer;
 use super::settings::FrontEndSettings;
-use super::tape::Tape;
 
 /// Half a second of speech.
 pub const BLOCK_FRAMES: usize = 50;
@@ -14,6 +15,8 @@ pub const BLOCK_FRAMES: usize = 50;
 #[derive(Clone, Default)]
 pub struct SpeechBlock {
     pub(super) rows: Vec<Bands>,
+    /// One for each row.
+    pub(super) hashes: Vec<u32>,
     pub(super) speech_rows: Vec<u16>,
     audio: Vec<f32>,
     end: usize,
@@ -29,8 +32,9 @@ impl SpeechBlock {
         &self.audio
     }
 
-    pub fn without_audio(self) -> Self {
-        Self { audio: Vec::new(), ..self }
+    pub fn without_audio(&self) -> Self {
+        let (rows, hashes, speech_rows) = (self.rows.clone(), self.hashes.clone(), self.speech_rows.clone());
+        Self { rows, hashes, speech_rows, audio: Vec::new(), ..*self }
     }
 
     /// How many frames of audio the stream had carried by this block's last speech frame.
@@ -42,43 +46,45 @@ impl SpeechBlock {
 pub struct BlockBuilder {
     context: usize,
     /// The frame under consideration, and `context` frames on each side.
-    window: VecDeque<(Bands, bool)>,
+    window: VecDeque<(Frame, bool)>,
     frames: usize,
     block: SpeechBlock,
-    tape: Option<Tape>,
+    pauses: Option<PauseTrimmer>,
 }
 
 impl BlockBuilder {
     pub fn new(settings: &FrontEndSettings) -> Self {
-        let tape = settings.keeps_audio.then(Tape::default);
-        Self { context: settings.context(), window: VecDeque::new(), frames: 0, block: SpeechBlock::default(), tape }
+        let pauses = settings.keeps_audio.then(PauseTrimmer::default);
+        Self { context: settings.context(), window: VecDeque::new(), frames: 0, block: SpeechBlock::default(), pauses }
     }
 
     pub fn stop_keeping_audio(&mut self) {
-        self.tape = None;
+        self.pauses = None;
     }
 
     /// Takes the samples before their frames come.
     pub fn hear(&mut self, samples: &[f32]) {
-        self.tape.iter_mut().for_each(|tape| tape.record(samples));
+        self.pauses.iter_mut().for_each(|pauses| pauses.record(samples));
     }
 
-    pub fn push(&mut self, bands: Bands, is_speech: bool, blocks: &mut Vec<SpeechBlock>) {
+    pub fn push(&mut self, frame: Frame, is_speech: bool, blocks: &mut Vec<SpeechBlock>) {
         if self.frames == 0 && self.window.is_empty() {
-            self.window.resize(self.context, (bands, false));
+            self.window.resize(self.context, (frame, false));
         }
-        self.window.push_back((bands, is_speech));
+        self.window.push_back((frame, is_speech));
         if self.window.len() <= 2 * self.context {
             return;
         }
         self.frames += 1;
-        if let Some(tape) = &mut self.tape {
-            tape.advance(self.window[self.context].1, &mut self.block.audio);
+        if let Some(pauses) = &mut self.pauses {
+            pauses.advance(self.window[self.context].1, &mut self.block.audio);
         }
         if self.window[self.context].1 {
             let block = &mut self.block;
             let missing = if block.rows.is_empty() { usize::MAX } else { self.frames - block.end };
-            block.rows.extend(self.window.range(self.window.len().saturating_sub(missing)..).map(|frame| frame.0));
+            let new = self.window.range(self.window.len().saturating_sub(missing)..);
+            block.rows.extend(new.clone().map(|(frame, _)| frame.bands));
+            block.hashes.extend(new.map(|(frame, _)| frame.hash));
             block.speech_rows.push((block.rows.len() - 1 - self.context) as u16);
             block.end = self.frames;
             if block.frames() == BLOCK_FRAMES {

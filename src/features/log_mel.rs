@@ -22,7 +22,7 @@ impl LogMel {
     pub fn new(rate: u32, window: Window, scale: f32) -> Self {
         let transform = Transform::new(window, rate as usize * FRAME_MILLISECONDS / 1000, scale);
         let top = rate as f32 / 2.0;
-        let bank = FilterBank::spanning(LOW_HERTZ..top, LOG_MEL_BANDS, (transform.bins(), top), Compression::Log);
+        let bank = FilterBank::spanning(LOW_HERTZ..top, LOG_MEL_BANDS, transform.bins(), top, Compression::Log);
         Self { shift: rate as usize / FRAMES_PER_SECOND, transform, bank }
     }
 

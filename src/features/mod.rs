@@ -6,24 +6,25 @@ mod cepstra;
 mod cues;
 mod detector;
 mod fingerprint;
+mod frame;
 mod kept;
 mod log_mel;
+mod pauses;
 mod quality;
 mod repetition;
 mod settings;
 mod spectrum;
-mod tape;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use bands::{Bands, FilterBank};
 use block::BlockBuilder;
 pub use block::{BLOCK_FRAMES, SpeechBlock};
 pub use cepstra::{Cepstra, Normaliser, stacked};
 use detector::SpeechDetector;
 pub use detector::{speech_cues, speech_mask};
 pub use fingerprint::Fingerprint;
+use frame::{Frame, FrameAnalyser};
 pub use kept::KeptSpeech;
 pub use log_mel::{LOG_MEL_BANDS, LogMel};
 pub use quality::{Fault, Tolerance, fault};
@@ -65,10 +66,10 @@ fn samples_in(frames: usize) -> usize {
 /// Finds the speech in a stream. Its output depends on the samples alone, not on how they were cut.
 pub struct FrontEnd {
     framer: Framer,
-    bank: FilterBank,
+    analyser: FrameAnalyser,
     detector: SpeechDetector,
     /// Frames that wait for the detector, which looks half a second ahead.
-    undecided: VecDeque<Bands>,
+    undecided: VecDeque<Frame>,
     builder: BlockBuilder,
 }
 
@@ -76,7 +77,7 @@ impl FrontEnd {
     pub fn new(settings: &FrontEndSettings) -> Self {
         Self {
             framer: Framer::new(),
-            bank: FilterBank::new(settings),
+            analyser: FrameAnalyser::new(settings),
             detector: SpeechDetector::new(),
             undecided: VecDeque::new(),
             builder: BlockBuilder::new(settings),
@@ -92,10 +93,10 @@ impl FrontEnd {
     }
 
     pub fn push(&mut self, samples: &[f32], blocks: &mut Vec<SpeechBlock>) {
-        let Self { framer, bank, detector, undecided, builder } = self;
+        let Self { framer, analyser, detector, undecided, builder } = self;
         builder.hear(samples);
         framer.push(samples, |spectrum| {
-            undecided.push_back(bank.apply(spectrum));
+            undecided.push_back(analyser.analyse(spectrum));
             detector.push(spectrum, |is_speech| {
                 builder.push(undecided.pop_front().expect("one verdict a frame"), is_speech, blocks);
             });
@@ -118,11 +119,11 @@ impl FrontEnd {
 
 /// The blocks of a recording whose speech frames are already known.
 pub fn masked_blocks(settings: &FrontEndSettings, samples: &[f32], mask: &[bool]) -> Vec<SpeechBlock> {
-    let (bank, mut builder) = (FilterBank::new(settings), BlockBuilder::new(settings));
+    let (mut analyser, mut builder) = (FrameAnalyser::new(settings), BlockBuilder::new(settings));
     let (mut mask, mut blocks) = (mask.iter(), Vec::new());
     builder.hear(samples);
     Framer::new().push(samples, |spectrum| {
-        builder.push(bank.apply(spectrum), mask.next() == Some(&true), &mut blocks);
+        builder.push(analyser.analyse(spectrum), mask.next() == Some(&true), &mut blocks);
     });
     builder.finish(&mut blocks);
     blocks

@@ -58,7 +58,7 @@ pub struct FrontEndSettings {
     pub compression: Compression,
     pub normalise_variance: bool,
     pub views: Vec<View>,
-    /// Whether blocks carry their samples too, for a network to hear.
+    /// Whether blocks carry their samples too, for a network or a check of quality.
     pub keeps_audio: bool,
 }
 
@@ -98,6 +98,10 @@ impl FrontEndSettings {
                 coefficients: vec![12, 12],
             }],
         }
+    }
+
+    pub fn keeping_audio(&self) -> Self {
+        Self { keeps_audio: true, ..self.clone() }
     }
 
     /// The frequency at a place in the filter bank, where band `n` peaks at `n`.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::access::tls::TlsFiles;
 use super::compute::cores;
 use crate::decision::{FalseAcceptRate, Policy};
+use crate::enrolment::LEAST_ENROLMENT_SPEECH;
 use crate::store::{Location, Lockout};
-use crate::training::LEAST_ENROLMENT_SPEECH;
 
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
 pub const DEFAULT_EXPIRY_DAYS: u32 = 1095;

@@ -11,8 +11,8 @@ use super::access::denial::Denial;
 use super::telemetry;
 use crate::audio::AudioError;
 use crate::bundle::BundleError;
+use crate::enrolment::EnrolmentError;
 use crate::store::{Refusal, StoreError};
-use crate::training::EnrolmentError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
@@ -35,7 +35,7 @@ pub enum ServerError {
     #[error("the call met a fault in the daemon")]
     Panicked,
     #[error(transparent)]
-    Network(#[from] crate::embedding::NetworkError),
+    Network(#[from] crate::engine::network::NetworkError),
     #[error("{0}")]
     Job(String),
     #[error("cannot use {} as the corpus root: {cause}", path.display())]

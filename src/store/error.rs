@@ -87,7 +87,7 @@ pub enum Refusal {
     NoSuchKey,
     #[error("there is no such fraudster")]
     NoSuchFraudster,
-    #[error("the watchlist is full: it takes {} entries", crate::call::MOST_FRAUDSTERS)]
+    #[error("the watchlist is full: it takes {} entries", crate::signals::MOST_FRAUDSTERS)]
     WatchlistFull,
     #[error("no call with that id is registered, or connected through a telephony adapter")]
     NoSuchCall,

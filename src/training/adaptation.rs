@@ -1,29 +1,35 @@
 //! Fits a bundle to a deployment's own speakers, from the one that it runs. No speaker's model is kept.
 
+use std::sync::Arc;
+
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::corpus::Corpus;
-use super::scene::Stage;
-use super::{Progress, Run, TrainingError, TrainingSettings, fit_decision, network, world};
-use crate::bundle::{Bundle, Engine, Provenance, Voiceprint};
+use super::error::TrainingError;
+use super::pipeline::{Trained, fit_decision};
+use super::run::{Progress, Run, TrainingSettings};
+use super::simulation::deployment::{BundledPool, Simulation};
+use super::{network, ubm};
+use crate::bundle::{Bundle, Provenance, Voiceprint};
 use crate::decision::Shared;
-use crate::embedding::Network;
+use crate::engine::network::Network;
+use crate::engine::{Engine, SpeakerModel};
 
-const SCENES_PER_FOLD: usize = 8;
+const DEPLOYMENTS_PER_FOLD: usize = 8;
 
 /// Most speakers have one recording, which cannot show how a voice differs from call to call. So the
 /// discriminants stay, and only what impostors' calls can teach is fitted.
 pub fn adapt(base: &Bundle, enrolled: &Corpus, seed: u64, progress: &dyn Progress) -> Result<Bundle, TrainingError> {
     let run = Run { settings: &TrainingSettings { seed, ..Default::default() }, progress };
-    let gmms = world::adapt_engines(&base.engine.gmm, enrolled, &run);
-    let [engine, fold_engines @ ..] = gmms.map(|gmm| Engine::new(gmm, base.engine.embedding.clone()));
+    let gmms = ubm::adapt_engines(&base.engine.gmm, enrolled, &run);
+    let [engine, fold_engines @ ..] = gmms.map(|gmm| Engine::new(gmm, base.engine.network.clone()));
     let mut trials = Vec::new();
     for (fold, engine) in fold_engines.iter().enumerate() {
-        let pool = base.pool.iter().map(|member| (None, (**member).clone())).collect();
-        let stage = Stage { engine, pool, corpus: enrolled, fold };
+        let pool = BundledPool::of_strangers(base.pool.clone());
+        let simulation = Simulation { engine, pool, corpus: enrolled, fold };
         // Whatever the callers share is already in their speech.
-        trials.extend(stage.play_all(&[Shared::default(); SCENES_PER_FOLD], &run)?.0);
+        trials.extend(simulation.play_all(&[Shared::default(); DEPLOYMENTS_PER_FOLD], &run)?.trials);
     }
     progress.begin("setting thresholds", 1);
     let provenance = Provenance { adaptation_speakers: enrolled.speakers.len(), ..base.provenance.clone() };
@@ -37,19 +43,20 @@ pub fn add_network(
     mut enrolled: Corpus,
     seed: u64,
     progress: &dyn Progress,
-) -> Result<Bundle, TrainingError> {
+) -> Result<Trained, TrainingError> {
     let run =
         Run { settings: &TrainingSettings { seed, network: Some(network.clone()), ..Default::default() }, progress };
     enrolled.halve_recordings();
     let engines = network::with_network(std::array::from_fn(|_| base.engine.gmm.clone()), network, &enrolled, &run)?;
     // The pool's speech is not at hand, so the network knows its members as strangers to everyone.
     let pool = |engine: &Engine| {
-        let (embedding, mut rng) = (engine.embedding.as_ref().expect("it was just added"), run.rng("strangers", 0));
+        let (added, mut rng) = (engine.network.as_ref().expect("it was just added"), run.rng("strangers", 0));
         let stranger = |member: &Voiceprint| {
             let anywhere = (0..network.dimension()).map(|_| rng.sample::<f32, _>(StandardNormal)).collect();
-            (None, member.clone().with_direction(embedding.direction(&anywhere)))
+            let model = SpeakerModel { embedding: added.embedding(&anywhere), ..member.model.clone() };
+            Arc::new(Voiceprint::of_model(model, member.novelty))
         };
-        Ok(base.pool.iter().map(|member| &**member).map(stranger).collect())
+        Ok(BundledPool::of_strangers(base.pool.iter().map(|member| &**member).map(stranger).collect()))
     };
     let provenance =
         Provenance { adaptation_speakers: enrolled.speakers.len(), has_network: true, ..base.provenance.clone() };

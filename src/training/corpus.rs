@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rand::seq::SliceRandom;
 
-use super::{Progress, TrainingError, in_parallel, task_rng};
+use super::error::TrainingError;
+use super::run::{Progress, in_parallel, task_rng};
 use crate::audio::{FileError, SAMPLE_RATE, audio_files, read_samples};
 use crate::decision::COHORT_SIZE;
 use crate::features::{KeptSpeech, speech_mask};
@@ -24,7 +25,7 @@ const LEAST_SPEECH_FRAMES: usize = 500;
 const MOST_SAMPLES: usize = 14 * 3600 * SECOND;
 const SPEAKERS_PER_BATCH: usize = 64;
 
-/// A cohort, and the two speakers of a trial.
+/// A trial needs a cohort and two more speakers.
 const FEWEST_SPEAKERS: usize = COHORT_SIZE + 2;
 const FEWEST_REPEAT_SPEAKERS: usize = 8;
 

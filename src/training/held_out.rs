@@ -3,8 +3,9 @@
 use sha2::{Digest, Sha256};
 
 use super::corpus::{Corpus, SECOND, Speaker, USUAL_ENROLMENT, floats};
-use super::line::Line;
-use super::{TrainingError, task_rng};
+use super::error::TrainingError;
+use super::run::task_rng;
+use super::simulation::line::Line;
 
 /// Fewer would neither calibrate a threshold nor measure one.
 const FEWEST_JOB_SPEAKERS: usize = 50;
@@ -14,7 +15,7 @@ const CALL: usize = 20 * SECOND;
 const MOST_RECORDINGS_CALLED: usize = 2;
 
 /// Someone who enrols in a trial deployment.
-pub struct Performer {
+pub struct HeldOutSpeaker {
     pub enrolment: Vec<f32>,
     /// Other speech than the enrolment's, each as recorded and over a simulated line. None for a bystander.
     pub calls: Vec<Vec<f32>>,
@@ -23,7 +24,7 @@ pub struct Performer {
 impl Corpus {
     /// Takes a fifth of the speakers out. The choice follows their names, so that later jobs hold out the same
     /// people, and the active bundle has not been fitted on them either.
-    pub fn hold_out(&mut self) -> Result<Vec<Performer>, TrainingError> {
+    pub fn hold_out(&mut self) -> Result<Vec<HeldOutSpeaker>, TrainingError> {
         let mut fit: Vec<&Speaker> = self.speakers.iter().filter(|speaker| speaker.can_enrol).collect();
         if fit.len() < FEWEST_JOB_SPEAKERS {
             return Err(TrainingError::TooSmall(format!(
@@ -34,21 +35,21 @@ impl Corpus {
         fit.sort_by_cached_key(|speaker| (!speaker.repeats(), Sha256::digest(&speaker.name)));
         let kinds = fit.chunk_by(|a, b| a.repeats() == b.repeats());
         let chosen = kinds.flat_map(|kind| &kind[..kind.len() / ONE_IN]).take(MOST_HELD_OUT);
-        let (places, performers): (Vec<_>, _) = chosen.map(|speaker| (speaker.index, performer(speaker))).collect();
+        let (places, speakers): (Vec<_>, _) = chosen.map(|speaker| (speaker.index, held_out(speaker))).collect();
         self.speakers.retain(|speaker| !places.contains(&speaker.index));
         self.number_speakers();
-        Ok(performers)
+        Ok(speakers)
     }
 
     /// Speakers who only fill the cohorts of a trial deployment.
-    pub fn bystanders(&self, most: usize) -> impl Iterator<Item = Performer> {
+    pub fn bystanders(&self, most: usize) -> impl Iterator<Item = HeldOutSpeaker> {
         let bystander =
-            |speaker: &Speaker| Performer { enrolment: floats(speaker.usual_enrolment()), calls: Vec::new() };
+            |speaker: &Speaker| HeldOutSpeaker { enrolment: floats(speaker.usual_enrolment()), calls: Vec::new() };
         self.speakers.iter().take(most).map(bystander)
     }
 }
 
-fn performer(speaker: &Speaker) -> Performer {
+fn held_out(speaker: &Speaker) -> HeldOutSpeaker {
     let (enrolment, others): (_, Vec<&[i16]>) = match &speaker.recordings[..] {
         [only] => {
             let (enrolment, rest) = only.split_at((only.len() * 3 / 5).min(USUAL_ENROLMENT));
@@ -59,5 +60,5 @@ fn performer(speaker: &Speaker) -> Performer {
     let rng = &mut task_rng(0, "held out", speaker.index);
     let calls = others.into_iter().take(MOST_RECORDINGS_CALLED).map(|other| &other[..other.len().min(CALL)]);
     let calls = calls.flat_map(|call| [floats(call), Line::random(rng).carry(call, rng)]).collect();
-    Performer { enrolment: floats(enrolment), calls }
+    HeldOutSpeaker { enrolment: floats(enrolment), calls }
 }

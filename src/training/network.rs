@@ -1,39 +1,39 @@
-//! Fits what stands between a speaker network and the decision: the space of its embeddings, and their weight.
+//! Fits what stands between a speaker network and the decision: the whitening of its embeddings, and their weight.
 
 use ndarray::{Array2, Axis};
 use rand::Rng;
 
 use super::corpus::{Corpus, SECOND, Speaker, floats};
-use super::line::Line;
-use super::scene::Stage;
-use super::world::excerpts;
-use super::{Run, TrainingError};
-use crate::bundle::{Engine, Voiceprint};
-use crate::call::Hearing;
+use super::error::TrainingError;
+use super::run::Run;
+use super::simulation::deployment::{BundledPool, Simulation};
+use super::simulation::line::Line;
+use super::ubm::excerpts;
 use crate::decision::{FitError, Shared};
-use crate::embedding::{EmbeddingEngine, Network, Space, Stretch};
+use crate::engine::Engine;
+use crate::engine::gmm::GmmEngine;
+use crate::engine::network::{Network, NetworkEngine, Segment, Whitening};
 use crate::features::{FrontEnd, FrontEndSettings, stacked};
-use crate::gmm::GmmEngine;
 
 const MOST_EXCERPTS: usize = 1800;
 const MOST_EXCERPTS_EACH: usize = 12;
-/// Enough for one stretch of speech.
+/// An excerpt of this length holds one segment of speech.
 const EXCERPT: usize = 4 * SECOND;
 const LINES_PER_EXCERPT: usize = 2;
-const WEIGHING_SCENES_PER_FOLD: usize = 2;
+const WEIGHING_DEPLOYMENTS_PER_FOLD: usize = 2;
 /// The weight is chosen for 4 s of speech, by which most calls are decided.
 const WEIGHING_BLOCKS: usize = 8;
-/// The GMM's evidence is what rolls between stretches, so it keeps a say.
+/// The GMM's evidence is what rolls between segments, so it keeps a say.
 const MOST_NETWORK_SHARE: f32 = 0.85;
 
-/// Takes the engines of [`super::world::fit_engines`]. Each fold's space is fitted on the other fold.
+/// Takes the engines of [`super::ubm::fit_engines`]. Each fold's whitening is fitted on the other fold.
 pub fn with_network(
     gmms: [GmmEngine; 3],
     network: &Network,
     corpus: &Corpus,
     run: &Run,
 ) -> Result<[Engine; 3], TrainingError> {
-    let settings = FrontEndSettings { keeps_audio: true, ..gmms[0].front_end.clone() };
+    let settings = gmms[0].front_end.keeping_audio();
     // Only a speaker with several recordings shows how real sessions differ, so those give more.
     let weight = |speaker: &Speaker| if speaker.repeats() { 3 } else { 1 };
     let total: usize = corpus.speakers.iter().map(weight).sum();
@@ -45,18 +45,26 @@ pub fn with_network(
     let mut engines = gmms.map(|gmm| {
         let left_out = left_out.next().flatten();
         let heard = corpus.speakers.iter().zip(&embeddings).filter(|(speaker, _)| Some(speaker.fold) != left_out);
-        let space = Space::fit(&heard.map(|(_, rows)| rows).collect::<Vec<_>>(), network.dimension());
-        Engine::new(gmm, Some(EmbeddingEngine { network: network.clone(), space, concentration: 1.0, stand_in: 1.0 }))
+        let whitening = Whitening::fit(&heard.map(|(_, rows)| rows).collect::<Vec<_>>(), network.dimension());
+        Engine::new(
+            gmm,
+            Some(NetworkEngine { network: network.clone(), whitening, concentration: 1.0, gmm_only_scale: 1.0 }),
+        )
     });
 
-    let scenes: Vec<usize> = (0..2 * WEIGHING_SCENES_PER_FOLD).collect();
-    let pairs: Result<Vec<_>, _> = run.each("weighing the network", &scenes, |scene, rng| {
-        let stage = Stage { engine: &engines[1 + scene % 2], pool: Vec::new(), corpus, fold: scene % 2 };
-        scored_pairs(&stage, rng)
+    let deployments: Vec<usize> = (0..2 * WEIGHING_DEPLOYMENTS_PER_FOLD).collect();
+    let pairs: Result<Vec<_>, _> = run.each("weighing the network", &deployments, |deployment, rng| {
+        let simulation = Simulation {
+            engine: &engines[1 + deployment % 2],
+            pool: BundledPool::default(),
+            corpus,
+            fold: deployment % 2,
+        };
+        scored_pairs(&simulation, rng)
     });
-    let (concentration, stand_in) = weigh(&pairs?.concat())?;
-    for embedding in engines.iter_mut().filter_map(|engine| engine.embedding.as_mut()) {
-        (embedding.concentration, embedding.stand_in) = (concentration, stand_in);
+    let (concentration, gmm_only_scale) = weigh(&pairs?.concat())?;
+    for network in engines.iter_mut().filter_map(|engine| engine.network.as_mut()) {
+        (network.concentration, network.gmm_only_scale) = (concentration, gmm_only_scale);
     }
     Ok(engines)
 }
@@ -72,26 +80,24 @@ fn embed_over_lines(
     for excerpt in excerpts {
         let over_lines = (0..LINES_PER_EXCERPT).map(|_| Line::random(rng).carry(excerpt, rng));
         for samples in over_lines.chain([floats(excerpt)]) {
-            let stretches = Stretch::all_in(&FrontEnd::speech_in(settings, &samples));
-            rows.extend(stretches.first().map(|stretch| network.embed(stretch).insert_axis(Axis(0))));
+            let segments = Segment::all_in(&FrontEnd::speech_in(settings, &samples));
+            rows.extend(segments.first().map(|segment| network.embed(segment).insert_axis(Axis(0))));
         }
     }
     stacked(&rows, network.dimension())
 }
 
 /// `(is genuine, [GMM ratio, cosine])` for each call on each customer's model, less the call's mean on the others.
-fn scored_pairs(stage: &Stage, rng: &mut impl Rng) -> Result<Vec<(bool, [f32; 2])>, TrainingError> {
-    let (customers, mut pairs) = (stage.customers(Shared::default(), rng)?, Vec::new());
-    let models: Vec<&Voiceprint> = customers.iter().map(|customer| &customer.voiceprint).collect();
-    let (gmm_alone, embedding) =
-        (Engine::new(stage.engine.gmm.clone(), None), stage.engine.embedding.as_ref().ok_or(FitError)?);
+fn scored_pairs(simulation: &Simulation, rng: &mut impl Rng) -> Result<Vec<(bool, [f32; 2])>, TrainingError> {
+    let (customers, mut pairs) = (simulation.customers(Shared::default(), rng)?, Vec::new());
+    let models: Vec<_> = customers.iter().map(|customer| &customer.voiceprint.model).collect();
     for (caller, customer) in
         customers.iter().enumerate().filter(|(_, customer)| customer.call.len() >= WEIGHING_BLOCKS)
     {
-        let call = &customer.call[..WEIGHING_BLOCKS];
-        let (totals, heard) = (Hearing::new(&gmm_alone, &models, call).whole, embedding.model(call));
+        let totals = simulation.engine.score(&models, &customer.call[..WEIGHING_BLOCKS]);
         let score = |claimed: usize| {
-            [(totals.ratios[claimed] / totals.frames as f64) as f32, heard.ratio(&models[claimed].direction)]
+            let (fused, gmm) = (totals.ratios[claimed], totals.frame_ratios[claimed]);
+            [gmm, fused - gmm].map(|sum| (sum / totals.frames as f64) as f32)
         };
         let mut others: Vec<[f32; 2]> = (0..customers.len()).filter(|&claimed| claimed != caller).map(score).collect();
         // As in the trial calls, impostors pick the nearer half.

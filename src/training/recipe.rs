@@ -9,7 +9,7 @@ pub enum Recipe {
     Standard,
     /// The paper's second experiment: 24 features, 1024 mixtures, MAP and top-5 scoring.
     PaperMap,
-    /// The paper's first: 24 features, a 256-mixture world model, and 64 mixtures trained for each speaker.
+    /// The paper's first: 24 features, a 256-mixture UBM, and 64 mixtures trained for each speaker.
     PaperSeparate,
 }
 
@@ -31,7 +31,7 @@ impl Recipe {
         }
     }
 
-    pub(super) fn world_mixtures(self) -> usize {
+    pub(super) fn ubm_mixtures(self) -> usize {
         match self {
             Self::Standard | Self::PaperSeparate => 256,
             Self::PaperMap => 1024,

@@ -8,6 +8,7 @@ use proptest::test_runner::RngSeed;
 use voicegate::audio::{AudioFormat, Encoding};
 use voicegate::call::{Call, CallSettings, Event};
 use voicegate::decision::{Outcome, Policy, Reason};
+use voicegate::features::{Fingerprint, FrontEnd, FrontEndSettings};
 
 use crate::support::sounds::{SECOND, VOICES, encode, hold_music, resampled, silence, voice};
 use crate::support::{ALLISON, STARTER, call_claiming, claim, decide, enrolled, hang_up, only_decision, say, settings};
@@ -174,4 +175,16 @@ fn the_same_hold_music_in_enrolment_and_call_does_not_help_an_impostor() {
 fn a_recording_of_the_enrolment_is_not_accepted() {
     let replay: Vec<f32> = voice("allison-1")[3 * SECOND + 37..].iter().map(|sample| 0.3 * sample).collect();
     assert_eq!(decide(&ALLISON, &replay).reason, Reason::Replay);
+}
+
+#[test]
+fn a_call_under_one_recipe_is_known_again_under_another() {
+    let (samples, mut fingerprint) = (voice("allison-2"), Fingerprint::default());
+    FrontEnd::speech_in(&FrontEndSettings::standard(), &samples).iter().for_each(|block| fingerprint.add_block(block));
+    let known_share = |samples: &[f32]| {
+        let blocks = FrontEnd::speech_in(&FrontEndSettings::paper(), samples);
+        blocks.iter().filter(|block| fingerprint.contains(block)).count() as f32 / blocks.len() as f32
+    };
+    assert!(known_share(&samples) > 0.8, "{}", known_share(&samples));
+    assert_eq!(known_share(&voice("allison-1")), 0.0);
 }

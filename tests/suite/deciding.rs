@@ -18,16 +18,17 @@ fn settings() -> impl Strategy<Value = Setting> {
     let scores =
         |(level, spread, shape): (f32, f32, Vec<f32>)| shape.into_iter().map(move |x| level + spread.exp() * x);
     (side(), side(), 0..40usize, 200..1500usize, -1.0..1.0f32).prop_map(
-        move |(call, mirror, own_speakers, frames, fit)| {
-            let members =
-                scores(mirror).map(|mirror| Neighbour { index: 0, distance: 1.0, mirror, is_own: false }).collect();
+        move |(call, z_norm_score, own_speakers, frames, fit)| {
+            let members = scores(z_norm_score)
+                .map(|z_norm_score| Neighbour { index: 0, distance: 1.0, z_norm_score, is_own: false })
+                .collect();
             let evidence = Evidence {
                 frames,
-                world: 3.0 * fit - ALLISON.novelty.cues[0],
+                ubm: 3.0 * fit - ALLISON.novelty.cues[0],
                 speaker: 0.0,
                 cohort: scores(call).collect(),
             };
-            Setting { cohort: Cohort { members, own_speakers, kinship: 0.05 * fit.abs() }, evidence }
+            Setting { cohort: Cohort { members, own_speakers, own_speaker_bias: 0.05 * fit.abs() }, evidence }
         },
     )
 }
@@ -59,7 +60,7 @@ proptest! {
 
     #[test]
     fn a_match_no_better_than_the_cohorts_never_passes(setting in settings()) {
-        let scores = setting.evidence.cohort.iter().copied().chain(setting.cohort.members.iter().map(|member| member.mirror));
+        let scores = setting.evidence.cohort.iter().copied().chain(setting.cohort.members.iter().map(|member| member.z_norm_score));
         let look = setting.assess(scores.sum::<f32>() / 40.0, 0.01);
         prop_assert!(look.scores.log_likelihood_ratio < look.threshold, "{look:?}");
     }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use voicegate::decision::{Outcome, Reason};
-use voicegate::training::{Enrolment, EnrolmentError, LEAST_ENROLMENT_SPEECH};
+use voicegate::enrolment::{Enrolment, EnrolmentError, LEAST_ENROLMENT_SPEECH};
 
 use crate::support::sounds::{SECOND, VOICES, hold_music, shifted, voice};
 use crate::support::{decide, enrolled};

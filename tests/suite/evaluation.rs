@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::support::deployment::Deployment;
 use crate::support::process::{run, voicegate};
-use crate::support::sounds::{SECOND, shifted, voice, voice_path, write_wav};
+use crate::support::sounds::{SECOND, VOICES, quicker, shifted, voice, voice_path, write_wav};
 
 const CUSTOMERS: [(&str, u32); 6] =
     [("allison", 0), ("allison", 3), ("june", 0), ("june", 4), ("carlo", 0), ("ivrvoice", 0)];
@@ -55,12 +55,27 @@ fn read(folder: &TempDir, name: &str) -> String {
 #[test]
 fn its_outcomes_equal_the_daemons() {
     let folder = trial_folder();
+    // With these too, cohorts are as full of own speakers as a large deployment's.
+    let (mut trials, mut owners) = (read(&folder, "trials"), read(&folder, "utt2spk"));
+    for (name, percent) in VOICES.into_iter().flat_map(|name| (0..6).map(move |step| (name, 7 + 4 * step))) {
+        let speaker = format!("{name}-{percent}");
+        write_wav(
+            &folder.path().join(format!("enroll/{speaker}.wav")),
+            &[&quicker(&voice(&format!("{name}-1")), percent)],
+        );
+        writeln!(owners, "{speaker} {speaker}").unwrap();
+        writeln!(trials, "{speaker} june2-3s nontarget").unwrap();
+    }
+    std::fs::write(folder.path().join("trials"), trials).unwrap();
+    std::fs::write(folder.path().join("utt2spk"), owners).unwrap();
     run(&mut eval(folder.path())).succeeded();
     let deployment = Deployment::embedded();
     let served = deployment.serve(&[]);
-    for (name, shift) in CUSTOMERS {
-        let speaker = format!("{name}{shift}");
-        run(served.client(&["enroll", &speaker]).arg(folder.path().join(format!("enroll/{speaker}.wav")))).succeeded();
+    for file in folder.path().join("enroll").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let speaker = file.file_stem().unwrap().to_str().unwrap();
+        if STRANGERS.iter().all(|(name, shift)| speaker != format!("{name}{shift}")) {
+            run(served.client(&["enroll", speaker]).arg(&file)).succeeded();
+        }
     }
 
     let scores = read(&folder, "out");

@@ -4,47 +4,43 @@ use std::sync::{Arc, LazyLock};
 
 use tonic::Code;
 use voicegate::bundle::BundleFile;
-use voicegate::call::{Call, CallSettings, Claim, Event, Hearing, OwnPool};
-use voicegate::decision::Policy;
-use voicegate::features::FrontEnd;
+use voicegate::call::{Call, CallSettings, Event, RecordedCall};
+use voicegate::claim::OwnPool;
+use voicegate::decision::{Policy, lead};
+use voicegate::enrolment::{Enrolment, voiceprint};
 use voicegate::server::api::{self, Reason};
 use voicegate::server::{Config, Daemon};
-use voicegate::training::{Enrolment, voiceprint};
 
 use crate::support::deployment::Deployment;
 use crate::support::grpc::{Client, audio, decision_in, start};
 use crate::support::onnx::{network, tiny_network};
 use crate::support::process::{run, voicegate};
 use crate::support::sounds::{SECOND, voice, write_corpus};
-use crate::support::{STARTER, eventually, say, settings};
+use crate::support::{STARTER, call_with, eventually, say, settings};
 
+/// Its GMM is so weak that training gives even a tiny network some of the say.
 static NEURAL: LazyLock<Arc<BundleFile>> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let (corpus, file) = (folder.path().join("corpus"), folder.path().join("bundle"));
     write_corpus(&corpus, 6, 5);
     run(voicegate()
-        .args(["train", "--mixtures", "8", "--out"])
+        .args(["train", "--recipe", "paper-map", "--mixtures", "8", "--out"])
         .args([&file, &corpus])
         .arg("--embedder")
         .arg(tiny_network().path()))
     .succeeded();
-    // Training may find so small a network worth nothing, and these tests need it to count.
-    let mut bundle = (*BundleFile::read(&file).unwrap()).clone();
-    bundle.engine.embedding.as_mut().unwrap().concentration += 0.01;
-    Arc::new(BundleFile::decode(BundleFile::encode(&bundle).into()).unwrap())
+    Arc::new(BundleFile::read(&file).unwrap())
 });
 
 /// Returns the events, and how often the network ran. It answers only after every `delay` messages.
 fn call(samples: &[f32], message: usize, delay: usize, settings: CallSettings) -> (Vec<Event>, usize) {
-    let june = Arc::new(voiceprint(&NEURAL.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap());
-    let (mut call, mut runs) = (Call::new(Arc::clone(&NEURAL), settings), 0);
+    let (mut call, mut runs) = (call_with(&NEURAL, "june-1", settings), 0);
     let mut answer = |call: &mut Call| {
         while let Some(request) = call.poll_request() {
-            call.handle_heard(request.run());
+            call.handle_result(request.run());
             runs += 1;
         }
     };
-    call.handle_claim(Ok(Claim::new(&NEURAL, &OwnPool::default(), &"june".parse().unwrap(), june)));
     for (count, message) in samples.chunks(message).enumerate() {
         say(&mut call, message);
         if count % delay == 0 {
@@ -81,19 +77,18 @@ fn scores_roll_each_half_second_and_the_network_stops_with_the_decision() {
 #[test]
 fn the_networks_evidence_is_added_and_evaluation_sees_the_same() {
     let samples = voice("june-2");
-    let june = voiceprint(&NEURAL.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap();
-    let blocks = FrontEnd::speech_in(NEURAL.engine.front_end(), &samples);
-    let gmm_alone = voicegate::bundle::Engine::new(NEURAL.engine.gmm.clone(), None);
-    let [fused, alone] = [&NEURAL.engine, &gmm_alone].map(|engine| Hearing::new(engine, &[&june], &blocks));
-    assert!(fused.whole.ratios[0] > alone.whole.ratios[0]);
+    let june = Arc::new(voiceprint(&NEURAL.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap());
+    let (claim, blocks) =
+        (OwnPool::default().claim(&NEURAL, None, &june), RecordedCall::speech_in(&NEURAL.engine, &samples));
+    let totals = NEURAL.engine.score(&claim.models(), &blocks);
+    assert!(lead(&totals.ratios) > 1.02 * lead(&totals.frame_ratios), "{:?}", totals.ratios);
+    let recorded = RecordedCall::new(&NEURAL.engine, claim.voiceprints().iter(), blocks).decisive_looks(&claim);
 
     // A call is scored again only until it is decided, so this one is kept undecided.
     let policy = Policy::new(Policy::default().false_accept_rate(), Policy::MOST_SPEECH, Policy::MOST_SPEECH).unwrap();
     let events = call(&samples, SECOND, 1, CallSettings { policy, ..settings() }).0.into_iter();
-    let live =
-        events.filter_map(|event| if let Event::Score(score) = event { Some(score.evidence.speaker) } else { None });
-    let recorded: Vec<f32> = fused.looks.iter().map(|look| (look.ratios[0] / look.frames as f64) as f32).collect();
-    assert_eq!(live.take(recorded.len()).collect::<Vec<_>>(), recorded);
+    let live = events.filter_map(|event| if let Event::Score(score) = event { Some(score.evidence) } else { None });
+    assert_eq!(live.skip_while(|look| look.frames < recorded[0].frames).collect::<Vec<_>>(), recorded);
 }
 
 #[test]
@@ -103,9 +98,9 @@ fn a_file_that_is_no_speaker_model_is_refused_by_name() {
         [network("pixels", &[], 80), network("feats", &[], 40), network("audio_signal", &[("framework", "nemo")], 80)];
     for (file, cause) in [
         (other_input.path().to_str().unwrap(), "its input is \"pixels\""),
-        (other_bands.path().to_str().unwrap(), ""),
+        (other_bands.path().to_str().unwrap(), "it cannot take 80 mel bands"),
         (nemo.path().to_str().unwrap(), "the framework \"nemo\""),
-        ("README.md", ""),
+        ("README.md", "it cannot be read as ONNX"),
     ] {
         let ran = run(voicegate().args(["train", "none", "--embedder", file, "--out"]).arg(folder.path().join("out")));
         ran.assert_error(&format!("{file}: this is not an ONNX speaker model"));

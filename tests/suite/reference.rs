@@ -3,12 +3,11 @@
 use ndarray::{Array1, Array2};
 use serde_json::Value;
 use voicegate::audio::read_samples;
-use voicegate::decision::{
-    Costs, Discriminant, Evidence, Examples, Kernel, Neighbour, PaperEvidence, Ranking, ScoreSet, System,
-};
-use voicegate::embedding::Network;
+use voicegate::decision::{Costs, Discriminant, Evidence, Examples, Kernel, ScoreSet};
+use voicegate::engine::gmm::{AdaptedModel, Gmm, Residuals};
+use voicegate::engine::network::Network;
+use voicegate::evaluation::paper::{PaperEvidence, System, support_vector_machine};
 use voicegate::features::{Cepstra, FrontEndSettings, LogMel, Window, masked_blocks};
-use voicegate::gmm::{AdaptedModel, Gmm, Residuals};
 
 use crate::support::project_path;
 
@@ -78,7 +77,7 @@ fn discriminants_agree_with_numpy_and_scikit_learn() {
     for (name, kernel) in [("dot", Kernel::Dot), ("rbf", Kernel::Rbf { width: 2.0 })] {
         let fisher = Discriminant::fisher(&examples, examples.all(), kernel, 1e-3);
         assert_close(scores(fisher), &expected.vector(&format!("kfd_{name}")), 1e-4);
-        let machine = Discriminant::support_vector_machine(&examples, kernel, 1.0);
+        let machine = support_vector_machine(&examples, kernel, 1.0);
         assert_close(scores(machine), &expected.vector(&format!("svm_{name}")), 5e-3);
     }
 }
@@ -87,12 +86,8 @@ fn discriminants_agree_with_numpy_and_scikit_learn() {
 fn every_systems_vector_agrees_with_numpy() {
     let expected = Expected::read("systems");
     let (world, pool) = (expected.number("world"), expected.vector("pool"));
-    let neighbour = |index| Neighbour { index, distance: index as f32, mirror: 0.0, is_own: false };
-    let ranking = Ranking::new((0..pool.len()).rev().map(neighbour).collect());
-    let evidence = PaperEvidence::new(|rule| {
-        let cohort = ranking.cohort(rule).members.into_iter().map(|member| pool[member.index] - world);
-        Evidence::from_sums(1, world, expected.number("speaker") - world, cohort)
-    });
+    let cohort = pool.into_iter().map(|member| member - world);
+    let evidence = PaperEvidence::new(&Evidence::from_sums(1, world, expected.number("speaker") - world, cohort));
     assert_eq!(System::all().len(), 26);
     for system in System::all() {
         assert_close(system.vector(&evidence), &expected.vector(system.name()), 1e-4);

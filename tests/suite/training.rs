@@ -2,12 +2,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use voicegate::bundle::BundleFile;
-use voicegate::call::{Call, Claim, Event, OwnPool};
-use voicegate::training::{Enrolment, voiceprint};
 
+use crate::support::last_score;
 use crate::support::process::{Ran, run, voicegate};
-use crate::support::sounds::{voice, write_corpus};
-use crate::support::{hang_up, say, settings};
+use crate::support::sounds::write_corpus;
 
 fn train(folder: &Path, flags: &str, threads: &str) -> Ran {
     let mut command = voicegate();
@@ -18,14 +16,7 @@ fn train(folder: &Path, flags: &str, threads: &str) -> Ran {
 #[track_caller]
 fn assert_tells_voices_apart(path: &Path) {
     let bundle = Arc::new(BundleFile::read(path).unwrap());
-    let june = Arc::new(voiceprint(&bundle.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap());
-    let score = |caller: &str| {
-        let mut call = Call::new(Arc::clone(&bundle), voicegate::call::CallSettings { continuous: true, ..settings() });
-        call.handle_claim(Ok(Claim::new(&bundle, &OwnPool::default(), &"june".parse().unwrap(), Arc::clone(&june))));
-        say(&mut call, &voice(caller));
-        let Some(Event::Score(last)) = hang_up(call).pop() else { panic!("a score") };
-        last.scores.log_likelihood_ratio
-    };
+    let score = |caller: &str| last_score(&bundle, "june-1", caller);
     assert!(score("june-2") > score("allison-2") + 1.0, "{} against {}", score("june-2"), score("allison-2"));
 }
 

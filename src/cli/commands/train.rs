@@ -11,6 +11,7 @@ use crate::cli::files::read_network;
 use crate::cli::output::printer::Output;
 use crate::cli::output::progress::StageBar;
 use crate::cli::output::staged_file::StagedFile;
+use crate::evaluation::paper::with_comparison_systems;
 use crate::training::{Corpus, MIXTURES, Recipe, TrainingSettings, train};
 
 #[derive(clap::Args)]
@@ -57,7 +58,8 @@ pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
     let network = embedder.as_deref().map(read_network).transpose()?;
     let settings = TrainingSettings { recipe, mixtures, seed, credit, network };
     let progress = StageBar::new();
-    let bytes = BundleFile::encode(&train(&Corpus::read(&corpus, None, seed, &progress)?, &settings, &progress)?);
+    let trained = train(&Corpus::read(&corpus, None, seed, &progress)?, &settings, &progress)?;
+    let bytes = BundleFile::encode(&with_comparison_systems(trained, &progress)?);
     let bundle = BundleFile::decode(bytes.into()).context("training gave an unusable bundle")?;
     file.write_all(bundle.bytes())?;
     file.commit()?;

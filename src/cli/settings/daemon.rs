@@ -8,12 +8,12 @@ use clap::{ArgAction, value_parser};
 
 use super::store::StoreArgs;
 use crate::decision::{FalseAcceptRate, Policy};
+use crate::enrolment::LEAST_ENROLMENT_SPEECH;
 use crate::server::{
     AdapterSettings, Config, DAY, DEFAULT_AUDIT_DAYS, DEFAULT_EXPIRY_DAYS, DEFAULT_WATCHLIST_RATE, Limits, Role,
     Signals, TlsFiles, parse_address,
 };
 use crate::store::Lockout;
-use crate::training::LEAST_ENROLMENT_SPEECH;
 
 #[derive(clap::Args)]
 pub struct Settings {

@@ -73,7 +73,7 @@ pub fn seconds(duration: Duration) -> f64 {
 }
 
 pub fn score(Score { scores, threshold, evidence, speech, audio }: Score, with_log_likelihoods: bool) -> api::Score {
-    let absolute = |ratio: &f32| f64::from(evidence.world) + f64::from(*ratio);
+    let absolute = |ratio: &f32| f64::from(evidence.ubm) + f64::from(*ratio);
     api::Score {
         wgc: scores.wgc,
         wac: scores.wac,
@@ -83,7 +83,7 @@ pub fn score(Score { scores, threshold, evidence, speech, audio }: Score, with_l
         audio_seconds: seconds(audio),
         log_likelihoods: with_log_likelihoods.then(|| api::LogLikelihoods {
             speaker: absolute(&evidence.speaker),
-            world: evidence.world.into(),
+            world: evidence.ubm.into(),
             cohort: evidence.cohort.iter().map(absolute).collect(),
         }),
     }

@@ -7,15 +7,16 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
 use crate::bundle::{BundleFile, BundleVersion, Voiceprint};
-use crate::call::{Claim, OwnPool, Watchlist};
+use crate::claim::OwnPool;
 use crate::decision::{FalseAcceptRate, Reason};
+use crate::enrolment::voiceprint;
 use crate::features::{Fingerprint, KeptSpeech};
 use crate::ids::SpeakerId;
 use crate::server::compute::{compute, compute_heavy, cores};
 use crate::server::error::ServerError;
 use crate::server::telemetry;
+use crate::signals::{Account, Screening, Watchlist};
 use crate::store::{Enrolled, Fraudster, FraudsterVoice, PoolMember, SpeakerState, Store, StoreError, StoredVoice};
-use crate::training::voiceprint;
 
 /// A call keeps the one that it started with, even if another bundle becomes active meanwhile.
 pub struct LoadedBundle {
@@ -45,7 +46,7 @@ pub struct ClaimLookup {
 }
 
 pub struct ClaimedSpeaker {
-    pub claim: Claim,
+    pub account: Account,
     pub enrolled: Enrolled,
 }
 
@@ -85,9 +86,10 @@ impl LoadedBundle {
             let reason = SpeakerState::refusal_reason(state).unwrap_or(Reason::Locked);
             return Ok(ClaimLookup { claimed: Err(reason), pool_version });
         };
-        let mut claim = Claim::new(&self.bundle, &own, speaker, Arc::new(voiceprint));
-        (claim.recent_calls, claim.watchlist) = (recent_calls, watchlist_rate.map(|rate| (watchlist, rate)));
-        Ok(ClaimLookup { claimed: Ok(ClaimedSpeaker { claim, enrolled }), pool_version })
+        let claim = own.claim(&self.bundle, Some(speaker), &Arc::new(voiceprint));
+        let account =
+            Account { claim, known_audio: recent_calls, screening: Screening::new(watchlist, watchlist_rate) };
+        Ok(ClaimLookup { claimed: Ok(ClaimedSpeaker { account, enrolled }), pool_version })
     }
 
     /// Reads a speaker's voice, and rebuilds its voiceprint from the kept speech if this bundle has none yet.

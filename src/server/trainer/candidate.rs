@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::bundle::{BundleError, BundleFile};
-use crate::embedding::Network;
+use crate::engine::network::Network;
+use crate::evaluation::paper::with_comparison_systems;
 use crate::evaluation::{Comparison, EvaluationError};
 use crate::store::JobRequest;
 use crate::training::{Corpus, Progress, TrainingError, TrainingSettings, adapt, add_network, train};
@@ -45,9 +46,9 @@ pub struct Candidate {
 impl CandidateSpec {
     pub fn build(self, progress: &dyn Progress) -> Result<Candidate, CandidateError> {
         let Self { request: JobRequest { mixtures, seed, credit, .. }, corpus, network, active, mut enrolled } = self;
-        let customers = enrolled.hold_out().map(|mut performers| {
-            performers.extend(enrolled.bystanders(BYSTANDERS));
-            ("enrolled", performers)
+        let customers = enrolled.hold_out().map(|mut speakers| {
+            speakers.extend(enrolled.bystanders(BYSTANDERS));
+            ("enrolled", speakers)
         });
         let (bundle, populations) = match corpus {
             Some(CorpusFolder { root, folder }) => {
@@ -55,20 +56,23 @@ impl CandidateSpec {
                 let held_out = ("corpus", corpus.hold_out()?);
                 let settings = TrainingSettings { mixtures, seed, credit, network, ..Default::default() };
                 // A gain on the corpus may be a loss on the deployment's own callers, so they have a say too.
-                (train(&corpus, &settings, progress)?, std::iter::once(held_out).chain(customers).collect())
+                (
+                    with_comparison_systems(train(&corpus, &settings, progress)?, progress)?,
+                    std::iter::once(held_out).chain(customers).collect(),
+                )
             }
             None => {
                 let populations = vec![customers?];
                 let adapted = match &network {
-                    Some(network) => add_network(&active, network, enrolled, seed, progress),
+                    Some(network) => add_network(&active, network, enrolled, seed, progress)
+                        .and_then(|trained| with_comparison_systems(trained, progress)),
                     None => adapt(&active, &enrolled, seed, progress),
                 };
                 (adapted?, populations)
             }
         };
         let bundle = BundleFile::decode(BundleFile::encode(&bundle).into())?;
-        let compare =
-            |(name, performers): (&str, Vec<_>)| Comparison::new(name, &performers, [&active, &bundle], progress);
+        let compare = |(name, speakers): (&str, Vec<_>)| Comparison::new(name, &speakers, [&active, &bundle], progress);
         Ok(Candidate { comparisons: populations.into_iter().map(compare).collect::<Result<_, _>>()?, bundle })
     }
 }

@@ -7,8 +7,8 @@ use tonic::Streaming;
 use super::speakers::past_time;
 use super::state::TrainerService;
 use super::uploads::{Recordings, Step, Upload, out_of_place};
-use crate::call::Screening;
 use crate::decision::Reason;
+use crate::enrolment::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, voiceprint};
 use crate::features::Fingerprint;
 use crate::ids::{CallId, SpeakerId};
 use crate::server::access::grant::Grant;
@@ -18,8 +18,8 @@ use crate::server::compute::compute_heavy;
 use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
 use crate::server::{api, telemetry};
+use crate::signals::Screening;
 use crate::store::{Change, KeyRole, NewSpeech, Refusal, SpeakerSpeech, StoreError};
-use crate::training::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, voiceprint};
 
 type Requests<'a> = Upload<'a, api::EnrollRequest>;
 
@@ -71,17 +71,17 @@ impl TrainerService {
 
         let loaded = self.models.active();
         let earlier = match earlier {
-            Some(speech) => Some((loaded.claim(speaker, None).await?.claimed.map_err(changed)?.claim, speech)),
+            Some(speech) => Some((loaded.claim(speaker, None).await?.claimed.map_err(changed)?.account.claim, speech)),
             None => None,
         };
         let (bundle, least_speech) = (Arc::clone(&loaded.bundle), self.config.least_enrolment_speech);
-        let (watchlist, rate) = (loaded.pool().await?.watchlist, self.config.signals.watchlist);
+        let screening = Screening::new(loaded.pool().await?.watchlist, self.config.signals.watchlist);
         let (speech, heard, voiceprint, other_voice) = compute_heavy(move || -> Result<_, EnrolmentError> {
             let enrolment = audio.finish();
             enrolment.check(if earlier.is_some() { LEAST_ADDED_SPEECH } else { least_speech })?;
-            let screening = rate.filter(|_| !watchlist.is_empty()).map(|rate| {
+            let screening = screening.map(|screening| {
                 let blocks = enrolment.speech.iter().flat_map(|kept| kept.blocks(bundle.engine.front_end()));
-                (rate, blocks.collect::<Vec<_>>(), earlier.is_none())
+                (screening, blocks.collect::<Vec<_>>(), earlier.is_none())
             });
             let speech = match earlier {
                 None => SpeakerSpeech { from_enrolment: enrolment.speech.len(), recordings: enrolment.speech },
@@ -92,18 +92,12 @@ impl TrainerService {
                 }
             };
             let voiceprint = voiceprint(&bundle.engine, &speech.recordings)?;
-            if let Some((rate, new_speech, is_all_new)) = screening
-                && let heard = is_all_new.then_some(&voiceprint.direction)
-                && let Screening::Hit(id) = watchlist.screen(&bundle, (&new_speech, heard), None, rate)
+            if let Some((screening, new_speech, is_all_new)) = screening
+                && let Some(id) = screening.fraudster_in(&bundle, &new_speech, is_all_new.then_some(&voiceprint.model))
             {
                 return Err(EnrolmentError::Watchlist(id));
             }
-            Ok((
-                speech,
-                Fingerprint::new(bundle.engine.front_end(), &enrolment.untrimmed),
-                voiceprint,
-                enrolment.other_voice,
-            ))
+            Ok((speech, Fingerprint::new(&enrolment.untrimmed), voiceprint, enrolment.other_voice))
         })
         .await??;
         let bundle = loaded.bundle.version();

@@ -8,7 +8,7 @@ use tonic::Streaming;
 use super::candidate::CorpusFolder;
 use super::comparisons;
 use super::state::{Reply, TrainerService};
-use crate::embedding::{LARGEST_NETWORK_BYTES, Network};
+use crate::engine::network::{LARGEST_NETWORK_BYTES, Network};
 use crate::server::api;
 use crate::server::compute::compute_heavy;
 use crate::server::error::invalid;

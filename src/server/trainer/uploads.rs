@@ -6,11 +6,11 @@ use tonic::Streaming;
 
 use super::state::{MOST_UPLOADS, Reply, TrainerService};
 use crate::audio::AudioFormat;
+use crate::enrolment::EnrolmentAudio;
 use crate::server::api;
 use crate::server::compute::compute;
 use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
-use crate::training::EnrolmentAudio;
 
 /// Audio is gathered to this size before it is decoded, so that tiny messages cost little.
 const BATCH_BYTES: usize = 64 << 10;

@@ -6,6 +6,7 @@ use tonic::Streaming;
 
 use super::state::{Reply, TrainerService};
 use super::uploads::{Recordings, Step, out_of_place};
+use crate::enrolment::{EnrolmentError, voiceprint};
 use crate::ids::FraudsterId;
 use crate::server::api;
 use crate::server::api::add_fraudster_request::Input;
@@ -14,7 +15,6 @@ use crate::server::error::invalid;
 use crate::server::messages::convert;
 use crate::server::messages::paging::Page;
 use crate::store::Fraudster;
-use crate::training::{EnrolmentError, voiceprint};
 
 impl TrainerService {
     pub(super) async fn add_fraudster(

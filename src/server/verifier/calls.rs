@@ -60,7 +60,7 @@ impl Calls {
             return Err(ServerError::ShuttingDown);
         }
         // A backlog for the network delays calls in flight, which are never decided without it, so no more are taken.
-        if self.models.active().bundle.engine.embedding.is_some() && heavy_queue() >= self.config.most_network_queue {
+        if self.models.active().bundle.engine.has_slow_work() && heavy_queue() >= self.config.most_network_queue {
             return Err(ServerError::Overloaded);
         }
         self.call_permits.try_acquire().map_err(|_| ServerError::Full { most: self.config.limits.calls, what: "calls" })

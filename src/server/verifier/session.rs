@@ -21,6 +21,7 @@ use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
 use crate::server::models::loaded::{ClaimLookup, ClaimedSpeaker, LoadedBundle};
 use crate::server::{api, telemetry};
+use crate::signals::{Alert, SignalSettings};
 use crate::store::{Action, StoreError};
 
 /// Audio further ahead of the clock than this is a recording, not a live call.
@@ -55,8 +56,10 @@ impl<'a> Session<'a> {
             format: convert::audio_format("start.format", start.format)?,
             policy: convert::policy("start.policy", start.policy, calls.config.policy)?,
             continuous: start.continuous,
-            detects_replay: calls.config.signals.replay,
-            detects_speaker_change: calls.config.signals.speaker_change,
+            signals: SignalSettings {
+                detects_replay: calls.config.signals.replay,
+                detects_speaker_change: calls.config.signals.speaker_change,
+            },
         };
         let started = api::Started {
             call_id: recorder.id.as_str().into(),
@@ -224,9 +227,9 @@ impl<'a> Session<'a> {
         if claimed.as_ref().is_err_and(|reason| *reason == Reason::OptedOut) {
             *self.call.tap() = None;
         }
-        self.call.handle_claim(claimed.map(|ClaimedSpeaker { claim, enrolled }| {
+        self.call.handle_claim(claimed.map(|ClaimedSpeaker { account, enrolled }| {
             self.recorder.claimed = Some(enrolled);
-            claim
+            account
         }));
         Ok(())
     }
@@ -269,7 +272,7 @@ impl<'a> Session<'a> {
                 // Boxed, since this future is large and most audio gives no event. Inline, it would enlarge every call's task.
                 (Some(event), _) => Box::pin(self.handle_event(event)).await,
                 (None, call) => match call.poll_request() {
-                    Some(request) => call.handle_heard(compute_heavy(|| request.run()).await?),
+                    Some(request) => call.handle_result(compute_heavy(|| request.run()).await?),
                     None => return Ok(()),
                 },
             }
@@ -282,7 +285,7 @@ impl<'a> Session<'a> {
             call::Event::Decision(made) => {
                 (!made.speech.is_zero() || made.reason.is_failed_attempt()).then_some(made.speech)
             }
-            call::Event::SpeakerChange { .. } => None,
+            call::Event::Alert { .. } => None,
         };
         if let Some(speech) = speech
             && let Err(reason) = self.recorder.reserve_attempt(speech).await
@@ -302,7 +305,7 @@ impl<'a> Session<'a> {
                 }
                 self.unsent.push_back(Event::Decision(record.into()));
             }
-            call::Event::SpeakerChange { audio } => {
+            call::Event::Alert { alert: Alert::SpeakerChange, audio } => {
                 let alert =
                     self.recorder.alert(Action::SpeakerChange, "someone else has taken over", Some(audio)).await;
                 self.unsent.extend(alert.map(Event::Alert));

@@ -8,9 +8,9 @@ use uuid::Uuid;
 
 use super::pool;
 use crate::bundle::{BundleVersion, Voiceprint};
-use crate::call::MOST_FRAUDSTERS;
 use crate::features::{KeptSpeech, duration_of};
 use crate::ids::FraudsterId;
+use crate::signals::MOST_FRAUDSTERS;
 use crate::store::audit::entry::{Action, log};
 use crate::store::crypto::key::Key;
 use crate::store::crypto::master_keys::KeyedTable;

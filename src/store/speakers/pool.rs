@@ -2,7 +2,7 @@
 
 use sqlx::{AnyConnection, Row};
 
-use crate::call::MOST_OWN_SPEAKERS;
+use crate::claim::MOST_OWN_SPEAKERS;
 use crate::ids::SpeakerId;
 use crate::store::database::columns::Columns;
 use crate::store::error::StoreError;

@@ -1,6 +1,12 @@
 //! What users have stored must open in every later version. `tests/stored/make` wrote the samples.
 
+use std::sync::Arc;
+
 use voicegate::bundle::BundleFile;
+use voicegate::call::RecordedCall;
+use voicegate::claim::OwnPool;
+use voicegate::decision::Policy;
+use voicegate::enrolment::{Enrolment, voiceprint};
 
 use crate::support::deployment::Deployment;
 use crate::support::process::run;
@@ -8,10 +14,20 @@ use crate::support::sounds::voice;
 use crate::support::{eventually, project_path};
 
 #[test]
-fn format_1_bundles_open() {
-    for (name, has_network) in [("format-1", false), ("format-1-network", true)] {
+fn format_1_bundles_open_and_score_as_they_did_when_released() {
+    for (name, has_network, released) in
+        [("format-1", false, [3.073, -1.669]), ("format-1-network", true, [2.661, -2.203])]
+    {
         let bundle = BundleFile::read(&project_path(&format!("tests/stored/{name}.bundle"))).unwrap();
-        assert_eq!((bundle.pool.len(), bundle.engine.embedding.is_some()), (24, has_network));
+        assert_eq!((bundle.pool.len(), bundle.engine.has_slow_work()), (24, has_network));
+        let june = Arc::new(voiceprint(&bundle.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap());
+        let claim = OwnPool::default().claim(&bundle, None, &june);
+        for (caller, released) in ["june-2", "allison-2"].into_iter().zip(released) {
+            let totals = bundle.engine.score(&claim.models(), &RecordedCall::speech_in(&bundle.engine, &voice(caller)));
+            let score =
+                claim.judge(&bundle, Policy::default()).assess(&claim.evidence(&totals)).scores.log_likelihood_ratio;
+            assert!((score - released).abs() < 0.1, "{name}, {caller}: {score}");
+        }
     }
 }
 

@@ -80,7 +80,7 @@ async fn a_corrupt_or_incompatible_bundle_is_refused_and_the_old_one_stays() {
     for (bytes, cause) in [
         (with_byte_changed(good.len() / 2), "checksum"),
         (good[..good.len() - 1].to_vec(), "checksum"),
-        (with_byte_changed(16), "format 3"),
+        ([&good[..16], &[99], &good[17..]].concat(), "format 99"),
         (b"RIFF".to_vec(), "not a Voicegate bundle"),
         (voicegate::bundle::BundleFile::encode(&hollow), "do not fit"),
     ] {

@@ -12,8 +12,10 @@ use std::time::Duration;
 
 use voicegate::audio::AudioFormat;
 use voicegate::bundle::{BundleFile, Voiceprint};
-use voicegate::call::{Call, CallSettings, Claim, Decision, Event, OwnPool};
-use voicegate::training::{Enrolment, voiceprint};
+use voicegate::call::{Call, CallSettings, Decision, Event};
+use voicegate::claim::OwnPool;
+use voicegate::enrolment::{Enrolment, voiceprint};
+use voicegate::signals::Account;
 
 pub static STARTER: LazyLock<Arc<BundleFile>> = LazyLock::new(|| Arc::new(BundleFile::starter()));
 pub static ALLISON: LazyLock<Arc<Voiceprint>> = LazyLock::new(|| enrolled(sounds::voice("allison-1")));
@@ -53,8 +55,25 @@ pub fn enrolled(samples: Vec<f32>) -> Arc<Voiceprint> {
     Arc::new(voiceprint(&STARTER.engine, &Enrolment::new(&[samples]).speech).unwrap())
 }
 
-pub fn claim(voiceprint: &Arc<Voiceprint>) -> Claim {
-    Claim::new(&STARTER, &OwnPool::default(), &"claimed".parse().unwrap(), Arc::clone(voiceprint))
+pub fn claim(voiceprint: &Arc<Voiceprint>) -> Account {
+    OwnPool::default().claim(&STARTER, None, voiceprint).into()
+}
+
+/// A call that claims a demo voice, which is the only one enrolled.
+pub fn call_with(bundle: &Arc<BundleFile>, claimed: &str, settings: CallSettings) -> Call {
+    let speech = Enrolment::new(&[sounds::voice(claimed)]).speech;
+    let claim = OwnPool::default().claim(bundle, None, &Arc::new(voiceprint(&bundle.engine, &speech).unwrap()));
+    let mut call = Call::new(Arc::clone(bundle), settings);
+    call.handle_claim(Ok(claim.into()));
+    call
+}
+
+/// The log-likelihood ratio after all of a demo voice's speech.
+pub fn last_score(bundle: &Arc<BundleFile>, claimed: &str, caller: &str) -> f32 {
+    let mut call = call_with(bundle, claimed, CallSettings { continuous: true, ..settings() });
+    say(&mut call, &sounds::voice(caller));
+    let Some(Event::Score(last)) = hang_up(call).pop() else { panic!("a score") };
+    last.scores.log_likelihood_ratio
 }
 
 pub fn settings() -> CallSettings {
@@ -73,6 +92,9 @@ pub fn say(call: &mut Call, samples: &[f32]) {
 
 pub fn hang_up(mut call: Call) -> Vec<Event> {
     call.handle_end();
+    while let Some(request) = call.poll_request() {
+        call.handle_result(request.run());
+    }
     std::iter::from_fn(|| call.poll_event()).collect()
 }
 

@@ -80,7 +80,7 @@ pub fn shifted(samples: &[f32], steps: u32) -> Vec<f32> {
     quicker(samples, 5 * steps)
 }
 
-fn quicker(samples: &[f32], percent: u32) -> Vec<f32> {
+pub fn quicker(samples: &[f32], percent: u32) -> Vec<f32> {
     let mut decoder = StreamDecoder::new(AudioFormat::new(Encoding::Float32, 8000 + 80 * percent, 1, None).unwrap());
     let mut out = Vec::new();
     decoder.push(bytemuck::cast_slice(samples), &mut out).unwrap();

@@ -1,0 +1,93 @@
+//! The one way from scored speech to a verdict, which live calls and recorded ones both take.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::event::{Decision, Event, Score};
+use super::settings::CallSettings;
+use crate::bundle::Bundle;
+use crate::claim::Claim;
+use crate::decision::{Assessment, Policy, Reason};
+use crate::engine::Totals;
+use crate::features::{BLOCK_FRAMES, SpeechBlock, duration_of, frames_in};
+use crate::signals::{Account, CallSoFar, Proposal, ScoredBlock, Signals, Verdict};
+
+/// A call's speech so far, with its totals for the claim's models.
+#[derive(Clone, Copy)]
+pub struct ScoredSpeech<'a> {
+    pub blocks: &'a [SpeechBlock],
+    pub totals: &'a Totals,
+}
+
+impl<'a> ScoredSpeech<'a> {
+    fn of_call(self, bundle: &'a Bundle, claim: &'a Claim) -> CallSoFar<'a> {
+        CallSoFar { bundle, claim, speech: self.blocks, totals: self.totals }
+    }
+}
+
+pub struct Verification {
+    claim: Claim,
+    policy: Policy,
+    signals: Signals,
+    summed_lead: f64,
+    is_decided: bool,
+}
+
+impl Verification {
+    pub fn new(account: Account, settings: &CallSettings) -> Self {
+        let (signals, claim) = Signals::new(settings.signals, settings.format, account);
+        Self { claim, policy: settings.policy, signals, summed_lead: 0.0, is_decided: false }
+    }
+
+    pub fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
+    /// Whether blocks must still carry their samples.
+    pub fn needs_samples(&self) -> bool {
+        self.signals.need_samples()
+    }
+
+    /// Whether `block` may be scored.
+    pub fn admits(&mut self, block: &SpeechBlock) -> bool {
+        self.signals.admit(&self.claim, block)
+    }
+
+    /// Takes a look now that `block` has been scored. Its alerts and scores go to `events`.
+    pub fn look(
+        &mut self,
+        bundle: &Bundle,
+        block: &SpeechBlock,
+        speech: ScoredSpeech,
+        events: &mut VecDeque<Event>,
+    ) -> Option<Verdict> {
+        let (call, audio) = (speech.of_call(bundle, &self.claim), duration_of(block.end()));
+        let earlier_lead = std::mem::replace(&mut self.summed_lead, call.summed_lead());
+        let alerts = self.signals.observe(call, ScoredBlock { block, lead: (self.summed_lead - earlier_lead) as f32 });
+        events.extend(alerts.into_iter().map(|alert| Event::Alert { alert, audio }));
+        if block.frames() < BLOCK_FRAMES {
+            return None;
+        }
+
+        let (judge, evidence) = (self.claim.judge(bundle, self.policy), self.claim.evidence(speech.totals));
+        let assessment @ Assessment { frames, scores, threshold } = judge.assess(&evidence);
+        events.push_back(Event::Score(Score { scores, threshold, speech: duration_of(frames), audio, evidence }));
+        let reason = judge.early_verdict(assessment).filter(|_| !self.is_decided)?;
+        let can_wait = frames < frames_in(self.policy.most_speech());
+        self.signals.review(call, Proposal { reason, can_wait }).inspect(|_| self.is_decided = true)
+    }
+
+    /// The verdict at hang-up, on all the speech normalised as one.
+    pub fn last_look(&mut self, bundle: &Bundle, speech: ScoredSpeech) -> Verdict {
+        let judge = self.claim.judge(bundle, self.policy);
+        let reason = judge.last_verdict(judge.assess(&self.claim.evidence(speech.totals)));
+        let verdict = self.signals.review(speech.of_call(bundle, &self.claim), Proposal { reason, can_wait: false });
+        self.is_decided = true;
+        verdict.expect("no signal can wait")
+    }
+
+    /// A decision for `reason`, with the scores that `totals` give.
+    pub fn decision(&self, bundle: &Bundle, totals: &Totals, reason: Reason, audio: Duration) -> Decision {
+        Decision::new(reason, self.claim.judge(bundle, self.policy).assess(&self.claim.evidence(totals)), audio)
+    }
+}

@@ -1,0 +1,42 @@
+//! The models that a call is scored on.
+
+use std::sync::Arc;
+
+use crate::bundle::{Bundle, Voiceprint};
+use crate::decision::{Cohort, Evidence, Judge, Policy};
+use crate::engine::{SpeakerModel, Totals};
+
+#[derive(Clone)]
+pub struct Claim {
+    /// The claimed speaker's, and then the cohort's.
+    pub(super) voiceprints: Vec<Arc<Voiceprint>>,
+    pub(super) cohort: Cohort,
+}
+
+impl Claim {
+    pub fn claimed(&self) -> &Voiceprint {
+        &self.voiceprints[0]
+    }
+
+    pub fn cohort(&self) -> &Cohort {
+        &self.cohort
+    }
+
+    /// The claimed speaker's, and then the cohort's.
+    pub fn voiceprints(&self) -> &[Arc<Voiceprint>] {
+        &self.voiceprints
+    }
+
+    pub fn models(&self) -> Vec<&SpeakerModel> {
+        self.voiceprints.iter().map(|voiceprint| &voiceprint.model).collect()
+    }
+
+    /// `totals` are for [`Self::models`].
+    pub fn evidence(&self, totals: &Totals) -> Evidence {
+        Evidence::from_sums(totals.frames, totals.ubm, totals.ratios[0], totals.ratios[1..].iter().copied())
+    }
+
+    pub fn judge<'a>(&'a self, bundle: &'a Bundle, policy: Policy) -> Judge<'a> {
+        bundle.decider.judge(&self.cohort, self.claimed().novelty, policy)
+    }
+}

@@ -1,0 +1,7 @@
+//! A claimed speaker with their cohort. The daemon, `eval` and training all assemble it here.
+
+mod claimed;
+mod pool;
+
+pub use claimed::Claim;
+pub use pool::{CohortPool, MOST_OWN_SPEAKERS, Neighbourhood, OwnPool};

@@ -1,0 +1,71 @@
+//! A bundle's sources of evidence, whose log-likelihood ratios are added.
+
+use serde::{Deserialize, Serialize};
+
+use super::gmm::{GmmEngine, GmmModel, InvalidGmm};
+use super::network::{Embedding, NetworkEngine};
+use crate::features::{FrontEndSettings, SpeechBlock};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Engine {
+    pub gmm: GmmEngine,
+    pub network: Option<NetworkEngine>,
+}
+
+/// One voice, as each of an engine's sources has it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SpeakerModel {
+    pub(crate) gmm: GmmModel,
+    pub(crate) embedding: Embedding,
+}
+
+/// A model, and what the engine noticed about the speech that made it.
+pub struct ModelledSpeech {
+    pub model: SpeakerModel,
+    /// Each rises as the speech is less like the training speech.
+    pub novelty_cues: [f32; 3],
+    /// See [`crate::features::repetition`].
+    pub repetition: f32,
+}
+
+impl SpeakerModel {
+    /// The mean log-likelihood ratio of this speaker's speech on `other`, and of the reverse.
+    pub fn cross_scores(&self, other: &Self) -> [f32; 2] {
+        let network = if self.embedding.0.is_empty() { 0.0 } else { self.embedding.ratio(&other.embedding) };
+        self.gmm.cross_scores(&other.gmm).map(|gmm| gmm + network)
+    }
+}
+
+impl Engine {
+    pub fn new(mut gmm: GmmEngine, network: Option<NetworkEngine>) -> Self {
+        gmm.front_end.keeps_audio = network.is_some();
+        Self { gmm, network }
+    }
+
+    pub fn front_end(&self) -> &FrontEndSettings {
+        &self.gmm.front_end
+    }
+
+    /// Whether its calls ask for [`super::SlowWork`].
+    pub fn has_slow_work(&self) -> bool {
+        self.network.is_some()
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.gmm.is_valid()
+            && self.front_end().keeps_audio == self.network.is_some()
+            && self.network.as_ref().is_none_or(NetworkEngine::is_valid)
+    }
+
+    pub fn can_score(&self, model: &SpeakerModel) -> bool {
+        self.gmm.can_score(&model.gmm) && model.embedding.fits(self.network.as_ref())
+    }
+
+    /// Each session is normalised on its own.
+    pub fn model(&self, sessions: &[Vec<SpeechBlock>]) -> Result<ModelledSpeech, InvalidGmm> {
+        let (gmm, novelty_cues, repetition) = self.gmm.model(sessions)?;
+        let embedding = self.network.as_ref().map(|network| network.model(sessions.iter().flatten()));
+        let model = SpeakerModel { gmm, embedding: embedding.unwrap_or_default() };
+        Ok(ModelledSpeech { model, novelty_cues, repetition })
+    }
+}

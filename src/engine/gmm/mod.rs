@@ -1,0 +1,28 @@
+//! Gaussian mixture models: from features to per-model log-likelihoods.
+
+mod adapt;
+mod adapted;
+mod densities;
+mod engine;
+mod estimate;
+mod mixture;
+mod nuisance;
+mod precision;
+mod residuals;
+mod rows;
+mod selection;
+mod statistics;
+mod view;
+
+pub use adapt::Adaptation;
+pub use adapted::AdaptedModel;
+pub(crate) use adapted::{MixtureParameters, ModelParameters};
+pub use engine::{GmmEngine, GmmModel, LogLikelihoods};
+pub use estimate::{ITERATIONS, fit_gmm};
+pub use mixture::{Gmm, InvalidGmm};
+pub use nuisance::{Nap, occupancy, session_deviations};
+pub use residuals::Residuals;
+pub use selection::{Selection, TOP_C};
+pub use statistics::Statistics;
+pub use view::{Modelling, ViewEngine};
+pub(crate) use view::{SeparateModel, ViewModel};

@@ -1,0 +1,83 @@
+//! Checks that speech which is added to a voiceprint is the same person's.
+
+use std::time::Duration;
+
+use super::error::EnrolmentError;
+use crate::bundle::Bundle;
+use crate::claim::Claim;
+use crate::decision::{FalseAcceptRate, Policy, Reason, lead};
+use crate::features::{KeptSpeech, SpeechBlock, frames_in};
+
+pub const LEAST_ADDED_SPEECH: Duration = Duration::from_secs(5);
+/// Beside the enrolment's own, which always stays.
+const MOST_ADDED_SPEECH: Duration = Duration::from_secs(120);
+/// A tenth of a call's, since a voice that gets in here opens the account for good.
+const FALSE_ACCEPT_RATE: f64 = 0.001;
+/// Good speech could carry a moment of another voice in with it. So every 2 s is also weighed alone. Speech stays
+/// only if some window of it would pass as a call, and none favours the speaker by less than this share of the median.
+const WINDOW_BLOCKS: usize = 4;
+const LEAST_SHARE_OF_LEAD: f32 = 0.6;
+
+/// Returns the speech to keep after the enrolment's own: the newest of `earlier`, and then `added`.
+pub fn add_speech(
+    bundle: &Bundle,
+    claim: &Claim,
+    mut earlier: Vec<KeptSpeech>,
+    added: Vec<KeptSpeech>,
+) -> Result<Vec<KeptSpeech>, EnrolmentError> {
+    let added = matching_part(bundle, claim, &added)?;
+    let frames = KeptSpeech::total_frames;
+    while !earlier.is_empty() && frames(&earlier) + frames(&added) > frames_in(MOST_ADDED_SPEECH) {
+        earlier.remove(0);
+    }
+    earlier.extend(added);
+    Ok(earlier)
+}
+
+fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result<Vec<KeptSpeech>, EnrolmentError> {
+    let recordings: Vec<_> = added.iter().map(|speech| speech.blocks(bundle.engine.front_end())).collect();
+    let blocks = recordings.concat();
+    let mut is_kept: Vec<bool> = blocks.iter().map(|block| !claim.claimed().fingerprint.contains(block)).collect();
+    let fresh: Vec<SpeechBlock> =
+        blocks.iter().zip(&is_kept).filter(|pair| *pair.1).map(|pair| pair.0.clone()).collect();
+    if 2 * fresh.len() <= blocks.len() {
+        return Err(EnrolmentError::AlreadyHeard);
+    }
+
+    // The verdict is on all of it: picking the best windows first would flatter an impostor.
+    let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");
+    let judge = claim.judge(bundle, Policy::at_rate(rate));
+    if judge.last_verdict(judge.assess(&claim.evidence(&bundle.engine.score(&claim.models(), &fresh)))) != Reason::Match
+    {
+        return Err(EnrolmentError::NotTheSpeaker);
+    }
+
+    let as_a_call = claim.judge(bundle, Policy::default());
+    let weigh = |window: &[SpeechBlock]| {
+        let totals = bundle.engine.score(&claim.models(), window);
+        let look = as_a_call.assess(&claim.evidence(&totals));
+        ((lead(&totals.ratios) / totals.frames as f64) as f32, look.scores.log_likelihood_ratio >= look.threshold)
+    };
+    let windows: Vec<(f32, bool)> = blocks.windows(WINDOW_BLOCKS).map(weigh).collect();
+    let mut leads: Vec<f32> = windows.iter().map(|(lead, _)| *lead).collect();
+    leads.sort_by(f32::total_cmp);
+    let mut is_vouched_for = vec![false; blocks.len()];
+    for (start, &(lead, would_be_accepted)) in windows.iter().enumerate() {
+        if lead < LEAST_SHARE_OF_LEAD * leads[leads.len() / 2] {
+            is_kept[start..][..WINDOW_BLOCKS].fill(false);
+        } else if would_be_accepted {
+            is_vouched_for[start..][..WINDOW_BLOCKS].fill(true);
+        }
+    }
+    is_kept.iter_mut().zip(is_vouched_for).for_each(|(is_kept, is_vouched_for)| *is_kept &= is_vouched_for);
+
+    if !is_kept.contains(&true) {
+        return Err(EnrolmentError::NotTheSpeaker);
+    }
+    let mut rest = &is_kept[..];
+    let part = |(speech, blocks): (&KeptSpeech, &Vec<SpeechBlock>)| {
+        let is_kept = rest.split_off(..blocks.len())?;
+        speech.with_blocks(|block| is_kept.get(block) == Some(&true))
+    };
+    Ok(added.iter().zip(&recordings).filter_map(part).collect())
+}

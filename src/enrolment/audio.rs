@@ -1,0 +1,49 @@
+//! Decodes an enrolment's recordings as they arrive.
+
+use super::speech::Enrolment;
+use crate::audio::{AudioError, AudioFormat, SAMPLE_RATE, StreamDecoder};
+
+const MOST_AUDIO_MINUTES: usize = 30;
+
+/// One speaker's recordings, as they arrive.
+#[derive(Default)]
+pub struct EnrolmentAudio {
+    decoder: Option<StreamDecoder>,
+    recordings: Vec<Vec<f32>>,
+    earlier_samples: usize,
+}
+
+impl EnrolmentAudio {
+    pub fn begin_recording(&mut self, format: AudioFormat) {
+        self.end_recording();
+        self.decoder = Some(StreamDecoder::new(format));
+        self.recordings.push(Vec::new());
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) -> Result<(), AudioError> {
+        let Some((decoder, samples)) = self.decoder.as_mut().zip(self.recordings.last_mut()) else {
+            let unannounced = || AudioError::Malformed("audio came before a recording message gave its format".into());
+            return bytes.is_empty().then_some(()).ok_or_else(unannounced);
+        };
+        decoder.push(bytes, samples)?;
+        if self.earlier_samples + samples.len() > MOST_AUDIO_MINUTES * 60 * SAMPLE_RATE as usize {
+            return Err(AudioError::OverLimit(format!(
+                "an enrolment takes at most {MOST_AUDIO_MINUTES} minutes of audio"
+            )));
+        }
+        Ok(())
+    }
+
+    fn end_recording(&mut self) {
+        if let Some((mut decoder, samples)) = self.decoder.take().zip(self.recordings.last_mut()) {
+            decoder.finish(samples);
+            self.earlier_samples += samples.len();
+        }
+        self.recordings.pop_if(|samples| samples.is_empty());
+    }
+
+    pub fn finish(mut self) -> Enrolment {
+        self.end_recording();
+        Enrolment::new(&self.recordings)
+    }
+}

@@ -1,0 +1,31 @@
+//! Why speech cannot be enrolled.
+
+use std::time::Duration;
+
+use crate::engine::gmm::InvalidGmm;
+
+/// Clients are sent the variant's name, so the names are part of the API.
+#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum EnrolmentError {
+    #[error(
+        "not enough speech: found {:.1} s, and {} s are needed; silence, music and loud noise do not count",
+        found.as_secs_f32(),
+        needed.as_secs_f32()
+    )]
+    NotEnoughSpeech { found: Duration, needed: Duration },
+    #[error("the audio is clipped: record it at a lower level")]
+    Clipped,
+    #[error("the audio is too noisy: the speech must stand 10 dB above the background")]
+    Noisy,
+    #[error("the added speech does not match the voiceprint well enough")]
+    NotTheSpeaker,
+    #[error("the added audio is already in the voiceprint")]
+    AlreadyHeard,
+    #[error("the audio seems to hold a second voice, such as an agent's or a prompt: enrol the speaker's voice alone")]
+    SecondVoice,
+    #[error("the voice matches {} on the watchlist", .0.as_str())]
+    Watchlist(crate::ids::FraudsterId),
+    #[error("the audio is too uniform to be speech")]
+    Uniform(#[from] InvalidGmm),
+}

@@ -1,0 +1,12 @@
+//! Checks that watch a call's speech and evidence, and can delay or veto its verdict.
+
+mod audio_quality;
+mod replay;
+mod set;
+mod signal;
+mod speaker_change;
+mod watchlist;
+
+pub use set::{Account, SignalSettings, Signals};
+pub use signal::{Alert, CallSoFar, Proposal, ScoredBlock, Verdict};
+pub use watchlist::{MOST_FRAUDSTERS, Screening, Watchlist};

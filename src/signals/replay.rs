@@ -1,0 +1,72 @@
+//! Notices a recording of the claimed speaker's enrolment, or of one of their earlier calls.
+
+use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal};
+use crate::claim::Claim;
+use crate::decision::Reason;
+use crate::features::{BLOCK_FRAMES, Fingerprint, SpeechBlock};
+
+/// A prompt or its echo comes again in every call, but it does not favour the speaker as the rest of the call does.
+const LEAST_SHARE_OF_LEAD: f32 = 0.4;
+/// A poor copy is recognised only now and then, so this much must pass without a repeat. After a prompt, it soon does.
+const FRESH_FRAMES: usize = 8 * BLOCK_FRAMES;
+
+#[derive(Default)]
+pub struct Replay {
+    known_audio: Fingerprint,
+    /// Speech left unscored because the enrolment holds the same audio.
+    enrolment_frames: usize,
+    /// Other speech that is still to be heard since the last of that.
+    frames_in_doubt: usize,
+    /// Speech that was heard before, but is not in the voiceprint.
+    known_frames: usize,
+    known_lead: f32,
+}
+
+impl Replay {
+    pub fn new(known_audio: Fingerprint) -> Self {
+        Self { known_audio, ..Self::default() }
+    }
+
+    fn is_replay(&self, call: CallSoFar) -> bool {
+        let (frames, lead) = (call.totals.frames, call.summed_lead() as f32);
+        let repeats_a_call = self.known_lead > 0.0
+            && self.known_lead / self.known_frames as f32 > LEAST_SHARE_OF_LEAD * lead / frames as f32;
+        let most_repeated = if self.frames_in_doubt > 0 { frames / 4 } else { frames };
+        repeats_a_call || self.enrolment_frames > most_repeated.max(BLOCK_FRAMES)
+    }
+}
+
+impl Signal for Replay {
+    /// A prompt or music that got into the enrolment would match itself far better than any voice.
+    fn admits(&mut self, claim: &Claim, block: &SpeechBlock) -> bool {
+        let is_repeat = claim.claimed().fingerprint.contains(block);
+        self.enrolment_frames += if is_repeat { block.frames() } else { 0 };
+        self.frames_in_doubt =
+            if is_repeat { FRESH_FRAMES } else { self.frames_in_doubt.saturating_sub(block.frames()) };
+        !is_repeat
+    }
+
+    fn observe(&mut self, _: CallSoFar, scored: ScoredBlock) -> Option<Alert> {
+        if self.known_audio.contains(scored.block) {
+            self.known_frames += scored.block.frames();
+            self.known_lead += scored.lead;
+        }
+        None
+    }
+
+    fn review(&mut self, call: CallSoFar, proposal: Proposal) -> Answer {
+        if proposal.can_wait && proposal.reason == Reason::Match && self.frames_in_doubt > 0 {
+            Answer::Wait
+        } else if self.is_replay(call) {
+            Answer::Veto(Reason::Replay.into())
+        } else {
+            Answer::Pass
+        }
+    }
+
+    /// The enrolment's audio stays out of a continuous call's scores.
+    fn outlasts(&mut self, _: CallSoFar, _: Reason) -> bool {
+        self.known_audio = Fingerprint::default();
+        true
+    }
+}

@@ -1,0 +1,91 @@
+//! What every signal sees of a call, and how it answers.
+
+use crate::bundle::Bundle;
+use crate::claim::Claim;
+use crate::decision::{Reason, lead};
+use crate::engine::Totals;
+use crate::features::SpeechBlock;
+use crate::ids::FraudsterId;
+
+/// A call as it stands.
+#[derive(Clone, Copy)]
+pub struct CallSoFar<'a> {
+    pub bundle: &'a Bundle,
+    pub claim: &'a Claim,
+    /// All the scored speech, without its samples. It is empty once the call is decided.
+    pub speech: &'a [SpeechBlock],
+    /// For the claim's models.
+    pub totals: &'a Totals,
+}
+
+impl CallSoFar<'_> {
+    /// The claimed model's lead over its cohort, summed over the frames.
+    pub fn summed_lead(&self) -> f64 {
+        lead(&self.totals.frame_ratios)
+    }
+}
+
+/// A block that has just been scored.
+#[derive(Clone, Copy)]
+pub struct ScoredBlock<'a> {
+    pub block: &'a SpeechBlock,
+    /// What it added to [`CallSoFar::summed_lead`].
+    pub lead: f32,
+}
+
+/// The verdict that the evidence alone would give.
+#[derive(Clone, Copy)]
+pub struct Proposal {
+    pub reason: Reason,
+    /// Whether more speech may still be heard. If not, a signal that asks to wait is taken to pass.
+    pub can_wait: bool,
+}
+
+pub enum Answer {
+    Pass,
+    Wait,
+    Veto(Verdict),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Verdict {
+    pub reason: Reason,
+    /// Whom a watchlist hit was on.
+    pub fraudster: Option<FraudsterId>,
+}
+
+impl From<Reason> for Verdict {
+    fn from(reason: Reason) -> Self {
+        Self { reason, fraudster: None }
+    }
+}
+
+/// Something that a signal has found after the verdict.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Alert {
+    /// Someone else has taken over an accepted call.
+    SpeakerChange,
+}
+
+pub trait Signal: Send + Sync {
+    /// Whether `block` may be scored.
+    fn admits(&mut self, _claim: &Claim, _block: &SpeechBlock) -> bool {
+        true
+    }
+
+    /// Whether blocks must still carry their samples.
+    fn needs_samples(&self) -> bool {
+        false
+    }
+
+    fn observe(&mut self, call: CallSoFar, scored: ScoredBlock) -> Option<Alert>;
+
+    fn review(&mut self, _call: CallSoFar, _proposal: Proposal) -> Answer {
+        Answer::Pass
+    }
+
+    /// Takes the call's verdict, and returns whether it goes on watching.
+    fn outlasts(&mut self, _call: CallSoFar, _verdict: Reason) -> bool {
+        false
+    }
+}

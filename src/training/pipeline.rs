@@ -1,0 +1,88 @@
+//! The stages of training, in order.
+
+use std::sync::Arc;
+
+use super::corpus::{Corpus, Speaker, floats};
+use super::error::TrainingError;
+use super::run::{Progress, Run, TrainingSettings};
+use super::simulation::deployment::{BundledPool, Played, Simulation, Utterance, programme};
+use super::{network, ubm};
+use crate::bundle::{Bundle, Provenance, Voiceprint};
+use crate::decision::{Decider, OWN_SPEAKER_TIERS, Policy, ScoreSet, Trial};
+use crate::engine::Engine;
+use crate::engine::gmm::InvalidGmm;
+use crate::features::FrontEnd;
+
+/// Keeps a standard bundle under 10 MB.
+const MOST_POOL_SPEAKERS: usize = 100;
+
+/// A bundle that has no comparison systems yet, and the trials that they can be fitted on.
+pub struct Trained {
+    pub bundle: Bundle,
+    pub utterances: Vec<Utterance>,
+}
+
+/// The same corpus and settings give the same bundle.
+pub fn train(corpus: &Corpus, settings: &TrainingSettings, progress: &dyn Progress) -> Result<Trained, TrainingError> {
+    let run = Run { settings, progress };
+    corpus.check_size()?;
+    let gmms = ubm::fit_engines(corpus, &run)?;
+    let engines = match &settings.network {
+        Some(network) => network::with_network(gmms, network, corpus, &run)?,
+        None => gmms.map(|gmm| Engine::new(gmm, None)),
+    };
+    let provenance = Provenance {
+        recipe: settings.recipe.name().into(),
+        seed: settings.seed,
+        speakers: corpus.speakers.len(),
+        audio_hours: corpus.hours(),
+        credit: settings.credit.clone(),
+        equal_error_rate: 0.0,
+        adaptation_speakers: 0,
+        has_network: settings.network.is_some(),
+    };
+    fit_decision(engines, |engine| pool(engine, corpus, &run), provenance, corpus, &run)
+}
+
+/// Each fold's calls are scored by an engine that has not been fitted on that fold's speakers.
+pub(super) fn fit_decision(
+    [engine, fold_engines @ ..]: [Engine; 3],
+    pool: impl Fn(&Engine) -> Result<BundledPool, InvalidGmm>,
+    provenance: Provenance,
+    corpus: &Corpus,
+    run: &Run,
+) -> Result<Trained, TrainingError> {
+    let mut played = Played::default();
+    for (fold, engine) in fold_engines.iter().enumerate() {
+        let simulation = Simulation { engine, pool: pool(engine)?, corpus, fold };
+        played.extend([simulation.play_all(&programme(run.settings.deployments_per_fold()), run)?]);
+    }
+    run.progress.begin("fitting the decision", 1);
+    let decider = Decider::fit(&played.trials)?;
+    let provenance = Provenance { equal_error_rate: equal_error_rate(&decider, &played.trials), ..provenance };
+    let pool = pool(&engine)?.voiceprints;
+    let bundle = Bundle { provenance, engine, pool, decider, comparison_systems: Vec::new() };
+    Ok(Trained { bundle, utterances: played.utterances })
+}
+
+/// Those with the most speech go first.
+fn pool(engine: &Engine, corpus: &Corpus, run: &Run) -> Result<BundledPool, InvalidGmm> {
+    let mut speakers: Vec<&Speaker> = corpus.speakers.iter().collect();
+    speakers.sort_by_key(|speaker| std::cmp::Reverse(speaker.usual_enrolment().len()));
+    speakers.truncate(MOST_POOL_SPEAKERS);
+    let voiceprints: Result<_, InvalidGmm> = run.each("building the cohort pool", &speakers, |speaker, _| {
+        let speech = FrontEnd::speech_in(engine.front_end(), &floats(speaker.usual_enrolment()));
+        Ok(Arc::new(Voiceprint::new(engine, &[speech])?))
+    });
+    Ok(BundledPool { voiceprints: voiceprints?, speakers: speakers.iter().map(|speaker| speaker.index).collect() })
+}
+
+fn equal_error_rate(decider: &Decider, trials: &[Trial]) -> f32 {
+    let score = |trial: &Trial| {
+        let judge = decider.judge(&trial.cohort, trial.novelty, Policy::default());
+        let scores = judge.assess(trial.last_look()).scores;
+        (f64::from(scores.log_likelihood_ratio), trial.is_genuine, 1.0)
+    };
+    let warm = trials.iter().filter(|trial| trial.tier == OWN_SPEAKER_TIERS.len() - 1);
+    ScoreSet::weighted(warm.map(score).collect()).equal_error_rate() as f32
+}
