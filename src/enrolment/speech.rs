@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::error::EnrolmentError;
 use super::voices::{Voices, find_voices};
-use crate::features::{Fault, KeptSpeech, Tolerance, duration_of, fault, frames_in, speech_mask};
+use crate::features::{Fault, KeptSpeech, Tolerance, duration_of, fault, foreground_mask, frames_in};
 
 pub const LEAST_ENROLMENT_SPEECH: Duration = Duration::from_secs(15);
 /// More speech than this adds little, and is not kept.
@@ -27,7 +27,7 @@ pub struct Enrolment {
 
 impl Enrolment {
     pub fn new(recordings: &[Vec<f32>]) -> Self {
-        Self::with_masks(recordings, recordings.iter().map(|samples| speech_mask(samples)).collect())
+        Self::with_masks(recordings, recordings.iter().map(|samples| foreground_mask(samples)).collect())
     }
 
     /// For recordings whose speech frames are already known.

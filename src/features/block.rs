@@ -1,12 +1,15 @@
 //! Groups speech frames into blocks, the unit in which speech is scored.
 
 use std::collections::VecDeque;
+use std::f32::consts::LN_10;
 use std::mem;
 
 use super::bands::Bands;
+use super::detector::Verdict;
 use super::frame::Frame;
 use super::pauses::PauseTrimmer;
 use super::settings::FrontEndSettings;
+use crate::simd::exp;
 
 /// Half a second of speech.
 pub const BLOCK_FRAMES: usize = 50;
@@ -20,11 +23,18 @@ pub struct SpeechBlock {
     pub(super) speech_rows: Vec<u16>,
     audio: Vec<f32>,
     end: usize,
+    /// The sum of the speech frames' mean squares.
+    power: f32,
 }
 
 impl SpeechBlock {
     pub fn frames(&self) -> usize {
         self.speech_rows.len()
+    }
+
+    /// The mean power of the speech frames in dBFS, which the loud ones decide. Sound below 200 Hz does not count.
+    pub fn level_db(&self) -> f32 {
+        10.0 * (self.power / self.frames() as f32).log10()
     }
 
     /// The speech with its short pauses, where the settings keep it.
@@ -46,7 +56,7 @@ impl SpeechBlock {
 pub struct BlockBuilder {
     context: usize,
     /// The frame under consideration, and `context` frames on each side.
-    window: VecDeque<(Frame, bool)>,
+    window: VecDeque<(Frame, Verdict)>,
     frames: usize,
     block: SpeechBlock,
     pauses: Option<PauseTrimmer>,
@@ -67,19 +77,19 @@ impl BlockBuilder {
         self.pauses.iter_mut().for_each(|pauses| pauses.record(samples));
     }
 
-    pub fn push(&mut self, frame: Frame, is_speech: bool, blocks: &mut Vec<SpeechBlock>) {
+    pub fn push(&mut self, frame: Frame, verdict: Verdict, blocks: &mut Vec<SpeechBlock>) {
         if self.frames == 0 && self.window.is_empty() {
-            self.window.resize(self.context, (frame, false));
+            self.window.resize(self.context, (frame, None));
         }
-        self.window.push_back((frame, is_speech));
+        self.window.push_back((frame, verdict));
         if self.window.len() <= 2 * self.context {
             return;
         }
         self.frames += 1;
         if let Some(pauses) = &mut self.pauses {
-            pauses.advance(self.window[self.context].1, &mut self.block.audio);
+            pauses.advance(self.window[self.context].1.is_some(), &mut self.block.audio);
         }
-        if self.window[self.context].1 {
+        if let Some(level_db) = self.window[self.context].1 {
             let block = &mut self.block;
             let missing = if block.rows.is_empty() { usize::MAX } else { self.frames - block.end };
             let new = self.window.range(self.window.len().saturating_sub(missing)..);
@@ -87,6 +97,7 @@ impl BlockBuilder {
             block.hashes.extend(new.map(|(frame, _)| frame.hash));
             block.speech_rows.push((block.rows.len() - 1 - self.context) as u16);
             block.end = self.frames;
+            block.power += exp(level_db * (LN_10 / 10.0));
             if block.frames() == BLOCK_FRAMES {
                 block.rows.shrink_to_fit();
                 block.audio.shrink_to_fit();
@@ -98,7 +109,7 @@ impl BlockBuilder {
 
     pub fn finish(&mut self, blocks: &mut Vec<SpeechBlock>) {
         if let Some(&(last, _)) = self.window.back() {
-            (0..self.context).for_each(|_| self.push(last, false, blocks));
+            (0..self.context).for_each(|_| self.push(last, None, blocks));
         }
         if self.block.frames() > 0 {
             blocks.push(mem::take(&mut self.block));

@@ -1,7 +1,8 @@
 //! What each frame says about being speech.
 //!
 //! A voice's harmonics glide and its envelope changes with each syllable. Music and tones hold
-//! their partials still, and noise has none.
+//! their partials still, and noise has none. What is steady for seconds is taken out first, so that it
+//! does not make the voice over it seem still.
 
 use std::f32::consts::{LN_10, PI};
 use std::ops::Range;
@@ -9,8 +10,9 @@ use std::sync::LazyLock;
 
 use super::FRAME_LENGTH;
 use super::spectrum::{BINS, FULL_SCALE, PRE_EMPHASIS, Spectrum};
+use super::steady::SteadyFloor;
 use crate::simd::{Bytes, LANES, Select, Simd, SimdBase, best_level, dispatch, f32x8, f32x16, folded, i32x16};
-use crate::simd::{lane_numbers, lane_sums, ln, load};
+use crate::simd::{dot, lane_numbers, lane_sums, ln, load};
 
 /// The harmonic pattern covers 125 to 3625 Hz, and is split at 1125 Hz.
 const FIRST_BIN: usize = 4;
@@ -60,6 +62,7 @@ struct Shape {
 }
 
 pub struct CueTracker {
+    floor: Box<SteadyFloor>,
     history: Vec<Shape>,
     frames: usize,
     running_pattern: Pattern,
@@ -67,7 +70,12 @@ pub struct CueTracker {
 
 impl CueTracker {
     pub fn new() -> Self {
-        Self { history: Vec::new(), frames: 0, running_pattern: Pattern::default() }
+        Self {
+            floor: Box::new(SteadyFloor::new()),
+            history: Vec::new(),
+            frames: 0,
+            running_pattern: Pattern::default(),
+        }
     }
 
     pub fn push(&mut self, spectrum: &Spectrum) -> FrameCues {
@@ -76,6 +84,7 @@ impl CueTracker {
 
     #[inline(always)]
     fn push_with<S: Simd>(&mut self, simd: S, spectrum: &Spectrum) -> FrameCues {
+        let spectrum = self.floor.remove_from(simd, spectrum);
         let mut bins = [f32x16::splat(simd, 0.0); BINS / LANES];
         for (index, bins) in bins.iter_mut().enumerate() {
             *bins = load(simd, spectrum, index * LANES);
@@ -173,7 +182,17 @@ fn shape_of<S: Simd>(simd: S, spectrum: &Spectrum, power: f32) -> (Shape, [f32; 
     let [sums @ .., level] = lane_sums(&sums);
     let mean = sums.iter().sum::<f32>() / ENVELOPE_BANDS as f32;
     let envelope = std::array::from_fn(|band| (sums[band] - mean) / LANES as f32);
-    (Shape { pattern, envelope, level_db: 10.0 / LN_10 * ln(level + 1e-12) }, depths)
+    (Shape { pattern, envelope, level_db: decibels(level) }, depths)
+}
+
+/// A frame's level, relative to full scale.
+pub fn level_db(spectrum: &Spectrum) -> f32 {
+    decibels(dot(spectrum, &*LEVEL_WEIGHTS))
+}
+
+#[inline(always)]
+fn decibels(mean_square: f32) -> f32 {
+    10.0 / LN_10 * ln(mean_square + 1e-12)
 }
 
 /// What is left without the two strongest bins, and two on each side of them.

@@ -1,7 +1,7 @@
 //! Tells speech from silence, noise, tones and music.
 //!
 //! A small network judges each tenth of a second by the second around it. Within what it passes,
-//! a frame is speech if it is loud enough and is no tone.
+//! a frame is speech if it is loud enough, is no tone, and is not of a voice far below the caller's.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::cues::{CueTracker, FRAME_CUES, FrameCues, SHAPE_CUES};
+use super::foreground::{BRIDGED_FRAMES, Foreground, loudest_voice};
 use super::spectrum::{Framer, Spectrum};
 use crate::simd::{LANES, Simd, SimdBase, add_scaled, best_level, dispatch, f32x16, load};
 
@@ -16,15 +17,14 @@ use crate::simd::{LANES, Simd, SimdBase, add_scaled, best_level, dispatch, f32x1
 const STEP: usize = 10;
 /// Frames on each side of a step that the network sees.
 const REACH: usize = 45;
+const _: () = assert!(BRIDGED_FRAMES <= REACH);
 /// Frames before a step in which to look for the noise floor.
 const FLOOR_REACH: usize = 200;
 const WINDOW_CUES: usize = FRAME_CUES + 4;
 
 const QUIETEST_PEAK_DB: f32 = -66.0;
 const RANGE_DB: f32 = 32.0;
-const ABOVE_FLOOR_DB: f32 = 5.0;
-/// The remembered speech peak sinks by this much a step, so that echo in a pause stays below it.
-const PEAK_DECAY_DB: f32 = 0.1;
+const ABOVE_FLOOR_DB: f32 = 4.0;
 /// The network's log odds add up within these bounds, so a speech-like bar of music does not pass.
 const TRUST: RangeInclusive<f32> = -40.0..=10.0;
 /// A tone lasts this many frames, and its edges splash as far again.
@@ -83,6 +83,9 @@ impl Network {
     }
 }
 
+/// A frame's level in dBFS, if it is the caller's speech.
+pub type Verdict = Option<f32>;
+
 pub struct SpeechDetector {
     tracker: CueTracker,
     /// From [`REACH`] before the next step.
@@ -91,10 +94,11 @@ pub struct SpeechDetector {
     levels_db: Vec<f32>,
     /// How many of `frames` have their verdict.
     judged: usize,
-    speech_peak_db: f32,
+    /// Absent where every voice counts.
+    foreground: Option<Foreground>,
     trust: f32,
-    /// Where the cues of each audible step are wanted, for fitting the network.
-    recorded: Option<Vec<[f32; WINDOW_CUES]>>,
+    /// Where the cues of each step are wanted, for fitting the network.
+    recorded: Option<Vec<Option<[f32; WINDOW_CUES]>>>,
 }
 
 impl SpeechDetector {
@@ -104,14 +108,14 @@ impl SpeechDetector {
             frames: Vec::new(),
             levels_db: Vec::new(),
             judged: 0,
-            speech_peak_db: f32::MIN,
+            foreground: Some(Foreground::new()),
             trust: -10.0,
             recorded: None,
         }
     }
 
     /// Gives `verdict` for earlier frames, in order, once enough has followed them.
-    pub fn push(&mut self, spectrum: &Spectrum, verdict: impl FnMut(bool)) {
+    pub fn push(&mut self, spectrum: &Spectrum, verdict: impl FnMut(Verdict)) {
         let cues = self.tracker.push(spectrum);
         self.levels_db.push(cues.level_db);
         self.frames.push(cues);
@@ -120,15 +124,15 @@ impl SpeechDetector {
         }
     }
 
-    pub fn finish(&mut self, mut verdict: impl FnMut(bool)) {
+    pub fn finish(&mut self, mut verdict: impl FnMut(Verdict)) {
         while self.judged < self.frames.len() {
             self.judge_step(&mut verdict);
         }
     }
 
-    fn judge_step(&mut self, verdict: impl FnMut(bool)) {
+    fn judge_step(&mut self, verdict: impl FnMut(Verdict)) {
         let step = self.judged..(self.judged + STEP).min(self.frames.len());
-        let mut verdicts = [false; STEP];
+        let mut verdicts = [None; STEP];
         dispatch!(best_level(), simd => self.judge(simd, step.clone(), &mut verdicts));
         verdicts.into_iter().take(step.len()).for_each(verdict);
 
@@ -139,23 +143,25 @@ impl SpeechDetector {
     }
 
     #[inline(always)]
-    fn judge<S: Simd>(&mut self, simd: S, step: Range<usize>, verdicts: &mut [bool; STEP]) {
-        let frames = &self.frames;
-        let peak_db = highest(simd, &self.levels_db[self.levels_db.len() - frames.len()..]);
+    fn judge<S: Simd>(&mut self, simd: S, step: Range<usize>, verdicts: &mut [Verdict; STEP]) {
+        let (frames, levels_db) = (&self.frames, &self.levels_db[self.levels_db.len() - self.frames.len()..]);
+        let peak_db = highest(simd, levels_db);
         let floor_db = noise_floor_db(simd, &self.levels_db);
-        let gate_db = (peak_db.max(self.speech_peak_db) - RANGE_DB).max(floor_db + ABOVE_FLOOR_DB);
+        let caller_db = self.foreground.as_ref().map_or(f32::MIN, Foreground::level_db);
+        let gate_db = (peak_db.max(caller_db) - RANGE_DB).max(floor_db + ABOVE_FLOOR_DB);
 
-        let mut is_speech = false;
+        let (mut cues, mut is_speech) = (None, false);
         if peak_db > QUIETEST_PEAK_DB && frames[step.clone()].iter().any(|frame| frame.level_db > gate_db) {
-            let cues = window_cues(frames, peak_db, floor_db);
-            let log_odds = NETWORK.log_odds(simd, &cues);
-            self.recorded.iter_mut().for_each(|recorded| recorded.push(cues));
+            let log_odds = NETWORK.log_odds(simd, cues.insert(window_cues(frames, peak_db, floor_db)));
             self.trust = (self.trust + log_odds).clamp(*TRUST.start(), *TRUST.end());
             is_speech = self.trust > 0.0 && log_odds > 0.0;
         }
-        self.speech_peak_db = (self.speech_peak_db - PEAK_DECAY_DB).max(if is_speech { peak_db } else { f32::MIN });
+        self.foreground.iter_mut().for_each(|foreground| foreground.advance(is_speech.then_some(peak_db)));
+        self.recorded.iter_mut().for_each(|recorded| recorded.push(cues));
         for (verdict, frame) in verdicts.iter_mut().zip(step) {
-            *verdict = is_speech && frames[frame].level_db > gate_db && !is_near_tone(frames, frame);
+            let is_callers = || self.foreground.as_ref().is_none_or(|caller| caller.includes(levels_db, frame));
+            let is_heard = is_speech && levels_db[frame] > gate_db && is_callers();
+            *verdict = (is_heard && !is_near_tone(frames, frame)).then_some(levels_db[frame]);
         }
     }
 }
@@ -228,20 +234,25 @@ fn window_cues(window: &[FrameCues], peak_db: f32, floor_db: f32) -> [f32; WINDO
     cues
 }
 
-fn judge_all(detector: &mut SpeechDetector, samples: &[f32]) -> Vec<bool> {
-    let mut mask = Vec::new();
-    Framer::new().push(samples, |spectrum| detector.push(spectrum, |is_speech| mask.push(is_speech)));
-    detector.finish(|is_speech| mask.push(is_speech));
-    mask
+fn judge_all(detector: &mut SpeechDetector, samples: &[f32]) -> Vec<Verdict> {
+    let mut verdicts = Vec::new();
+    Framer::new().push(samples, |spectrum| detector.push(spectrum, |verdict| verdicts.push(verdict)));
+    detector.finish(|verdict| verdicts.push(verdict));
+    verdicts
 }
 
-/// Whether each frame of a whole recording is speech.
+/// Whether each frame of a recording is speech, as it would be judged in a live call.
 pub fn speech_mask(samples: &[f32]) -> Vec<bool> {
-    judge_all(&mut SpeechDetector::new(), samples)
+    judge_all(&mut SpeechDetector::new(), samples).iter().map(Option::is_some).collect()
 }
 
-/// The network's input at each audible step of a recording.
-pub fn speech_cues(samples: &[f32]) -> Vec<[f32; WINDOW_CUES]> {
+/// Whether each frame of a recording is speech in its loudest voice. A quieter one is left out even if it comes first.
+pub fn foreground_mask(samples: &[f32]) -> Vec<bool> {
+    loudest_voice(&judge_all(&mut SpeechDetector { foreground: None, ..SpeechDetector::new() }, samples))
+}
+
+/// The network's input at each tenth of a second of a recording, where there is anything to hear.
+pub fn speech_cues(samples: &[f32]) -> Vec<Option<[f32; WINDOW_CUES]>> {
     let mut detector = SpeechDetector { recorded: Some(Vec::new()), ..SpeechDetector::new() };
     judge_all(&mut detector, samples);
     detector.recorded.unwrap_or_default()

@@ -6,6 +6,7 @@ mod cepstra;
 mod cues;
 mod detector;
 mod fingerprint;
+mod foreground;
 mod frame;
 mod kept;
 mod log_mel;
@@ -14,6 +15,7 @@ mod quality;
 mod repetition;
 mod settings;
 mod spectrum;
+mod steady;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -22,7 +24,7 @@ use block::BlockBuilder;
 pub use block::{BLOCK_FRAMES, SpeechBlock};
 pub use cepstra::{Cepstra, Normaliser, stacked};
 use detector::SpeechDetector;
-pub use detector::{speech_cues, speech_mask};
+pub use detector::{foreground_mask, speech_cues, speech_mask};
 pub use fingerprint::Fingerprint;
 use frame::{Frame, FrameAnalyser};
 pub use kept::KeptSpeech;
@@ -97,8 +99,8 @@ impl FrontEnd {
         builder.hear(samples);
         framer.push(samples, |spectrum| {
             undecided.push_back(analyser.analyse(spectrum));
-            detector.push(spectrum, |is_speech| {
-                builder.push(undecided.pop_front().expect("one verdict a frame"), is_speech, blocks);
+            detector.push(spectrum, |verdict| {
+                builder.push(undecided.pop_front().expect("one verdict a frame"), verdict, blocks);
             });
         });
     }
@@ -110,8 +112,8 @@ impl FrontEnd {
     /// Ends the stream. The last block may be short.
     pub fn finish(&mut self, blocks: &mut Vec<SpeechBlock>) {
         let Self { detector, undecided, builder, .. } = self;
-        detector.finish(|is_speech| {
-            builder.push(undecided.pop_front().expect("one verdict a frame"), is_speech, blocks);
+        detector.finish(|verdict| {
+            builder.push(undecided.pop_front().expect("one verdict a frame"), verdict, blocks);
         });
         builder.finish(blocks);
     }
@@ -123,7 +125,8 @@ pub fn masked_blocks(settings: &FrontEndSettings, samples: &[f32], mask: &[bool]
     let (mut mask, mut blocks) = (mask.iter(), Vec::new());
     builder.hear(samples);
     Framer::new().push(samples, |spectrum| {
-        builder.push(analyser.analyse(spectrum), mask.next() == Some(&true), &mut blocks);
+        let verdict = (mask.next() == Some(&true)).then(|| cues::level_db(spectrum));
+        builder.push(analyser.analyse(spectrum), verdict, &mut blocks);
     });
     builder.finish(&mut blocks);
     blocks

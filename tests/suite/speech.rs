@@ -1,9 +1,55 @@
-use voicegate::features::speech_mask;
+use std::f32::consts::TAU;
+
+use voicegate::features::{
+    FrontEnd, FrontEndSettings, KeptSpeech, SpeechBlock, Tolerance, fault, foreground_mask, speech_mask,
+};
 
 use crate::support::sounds::{SECOND, VOICES, hold_music, noise, silence, tones, voice};
 
 fn speech_seconds(samples: &[f32]) -> f32 {
-    speech_mask(samples).into_iter().filter(|&is_speech| is_speech).count() as f32 / 100.0
+    seconds(&speech_mask(samples))
+}
+
+fn seconds(mask: &[bool]) -> f32 {
+    mask.iter().filter(|&&is_speech| is_speech).count() as f32 / 100.0
+}
+
+/// `sound`, scaled to lie `decibels` below `speech`.
+fn below(speech: &[f32], sound: &[f32], decibels: f32) -> Vec<f32> {
+    let power = |samples: &[f32]| samples.iter().map(|sample| sample * sample).sum::<f32>() / samples.len() as f32;
+    let gain = (power(speech) / power(sound)).sqrt() / 10f32.powf(decibels / 20.0);
+    sound.iter().map(|sample| sample * gain).collect()
+}
+
+fn over(speech: &[f32], background: &[f32], decibels: f32) -> Vec<f32> {
+    speech.iter().zip(below(speech, background, decibels).iter().cycle()).map(|(a, b)| a + b).collect()
+}
+
+/// A second of steady partials.
+fn drone(hertz: impl Iterator<Item = usize> + Clone) -> Vec<f32> {
+    let wave = |hertz: usize, n: usize| (TAU * (hertz * (n + hertz) % SECOND) as f32 / SECOND as f32).sin();
+    (0..SECOND).map(|n| hertz.clone().map(|hertz| wave(hertz, n) / (hertz as f32).sqrt()).sum()).collect()
+}
+
+fn buzz() -> Vec<f32> {
+    drone((250..3400).step_by(50))
+}
+
+/// With reflections that die away in half a second, and together are as loud as the direct sound.
+fn on_speakerphone(sound: &[f32]) -> Vec<f32> {
+    let mut reflections = vec![0.0; sound.len()];
+    for (delay, size) in noise(1).into_iter().enumerate().take(SECOND / 2).skip(30).step_by(7) {
+        let size = size * 0.001f32.powf(2.0 * delay as f32 / SECOND as f32);
+        reflections[delay..].iter_mut().zip(sound).for_each(|(sum, sample)| *sum += size * sample);
+    }
+    over(sound, &reflections, 0.0)
+}
+
+fn blocks_of(samples: &[f32], chunk: usize) -> Vec<SpeechBlock> {
+    let (mut front_end, mut blocks) = (FrontEnd::new(&FrontEndSettings::standard()), Vec::new());
+    samples.chunks(chunk).for_each(|chunk| front_end.push(chunk, &mut blocks));
+    front_end.finish(&mut blocks);
+    blocks
 }
 
 #[test]
@@ -36,4 +82,96 @@ fn speech_after_hold_music_is_found() {
     let words = &voice("june-2")[..10 * SECOND];
     let lost = speech_seconds(words) - speech_seconds(&[&hold_music(), words].concat());
     assert!((-0.3..1.2).contains(&lost), "{lost}");
+}
+
+#[test]
+fn a_voice_over_buzz_a_whine_or_faint_music_or_on_a_speakerphone_is_fit_to_enrol() {
+    for name in VOICES {
+        let clean = voice(&format!("{name}-2"));
+        for (line, heard) in [
+            ("buzz", over(&clean, &buzz(), 15.0)),
+            ("whine", over(&clean, &drone([1370].into_iter()), 12.0)),
+            ("music", over(&clean, &hold_music(), 18.0)),
+            ("speakerphone", on_speakerphone(&clean)),
+        ] {
+            let share = speech_seconds(&heard) / speech_seconds(&clean);
+            assert!(share > 0.8, "{name}, {line}: {share}");
+            let kept = KeptSpeech::new(&heard, &foreground_mask(&heard));
+            assert_eq!(fault(&kept.samples(), Tolerance::ENROLMENT), None, "{name}, {line}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_line_makes_no_speech_of_music_or_tones() {
+    for (name, sound) in [
+        ("buzz alone", buzz().repeat(20)),
+        ("dial tone", drone([350, 440].into_iter()).repeat(20)),
+        ("music over buzz", over(&hold_music(), &buzz(), 15.0)),
+        ("music on a speakerphone", on_speakerphone(&hold_music())),
+        ("busy over buzz", over(&tones(&[[480.0, 620.0]], 500, 500, 20), &buzz(), 15.0)),
+    ] {
+        assert_eq!(speech_seconds(&[silence(1), sound, silence(1)].concat()), 0.0, "{name}");
+    }
+}
+
+#[test]
+fn the_agents_echo_in_a_long_pause_is_not_the_caller() {
+    let caller = voice("june-2");
+    let echo = below(&caller, &voice("carlo-1")[..28 * SECOND], 20.0);
+    let mask = speech_mask(&[&caller[..6 * SECOND], &echo, &caller[6 * SECOND..12 * SECOND]].concat());
+    let (in_pause, afterwards) = (seconds(&mask[600..3400]), seconds(&mask[3400..]));
+    assert!(in_pause < 0.4 && afterwards > 4.0, "{in_pause} and {afterwards}");
+}
+
+#[test]
+fn a_caller_who_moves_the_phone_away_is_still_heard() {
+    for name in VOICES {
+        let caller = voice(&format!("{name}-2"));
+        let (near, far) = caller.split_at(10 * SECOND);
+        let mask = speech_mask(&[near, &below(near, far, 8.0)].concat());
+        let share = seconds(&mask[1000..]) / speech_seconds(far);
+        assert!(share > 0.85, "{name}: {share}");
+    }
+}
+
+#[test]
+fn a_faint_voice_is_heard_again_after_a_long_time() {
+    let caller = voice("june-2");
+    let faint = below(&caller, &caller[..10 * SECOND], 25.0);
+    let mask = speech_mask(&[&caller[..10 * SECOND], &silence(45), &faint].concat());
+    assert!(seconds(&mask[5500..]) > 0.9 * seconds(&mask[..1000]));
+}
+
+#[test]
+fn one_loud_word_does_not_silence_the_caller_for_long() {
+    let word = &voice("carlo-1")[..SECOND];
+    let caller = below(word, &voice("june-2"), 18.0);
+    let lost = speech_seconds(&caller) - seconds(&speech_mask(&[word, &caller].concat())[100..]);
+    assert!(lost < 7.0, "{lost}");
+}
+
+#[test]
+fn a_television_stays_out_of_an_enrolment_though_it_comes_first_and_says_more() {
+    let (caller, television) = (&voice("june-2")[..16 * SECOND], voice("carlo-1"));
+    let television = below(caller, &television[..20 * SECOND], 18.0);
+    let mask = foreground_mask(&[&television, caller, &television].concat());
+    let (own, other) = (seconds(&mask[2000..3600]), seconds(&mask[..2000]) + seconds(&mask[3600..]));
+    assert!(other < 0.1 && own > 0.95 * speech_seconds(caller), "{own} and {other}");
+}
+
+#[test]
+fn blocks_show_the_rise_from_an_echo_to_the_caller_however_the_audio_is_cut() {
+    let caller = &voice("june-2")[..8 * SECOND];
+    let call = [&below(caller, &voice("carlo-1")[..8 * SECOND], 20.0), caller].concat();
+    let [whole, in_pieces] = [call.len(), 37]
+        .map(|chunk| blocks_of(&call, chunk).iter().map(|block| (block.end(), block.level_db())).collect::<Vec<_>>());
+    assert_eq!(whole, in_pieces);
+
+    let mean_db = |ends: std::ops::Range<usize>| {
+        let levels: Vec<f32> = whole.iter().filter(|(end, _)| ends.contains(end)).map(|(_, level)| *level).collect();
+        levels.iter().sum::<f32>() / levels.len() as f32
+    };
+    let rise_db = mean_db(900..1600) - mean_db(0..800);
+    assert!((17.0..23.0).contains(&rise_db), "{rise_db}");
 }
