@@ -3,13 +3,14 @@
 import argparse
 import json
 import random
+import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from harness import UNGUARDED, header, row, running_daemon, voicegate
+from harness import UNGUARDED, VOICEGATE, header, row, running_daemon, voicegate
 
 LIMITS = Path(__file__).with_name("accuracy-limits.json")
 LINES = {
@@ -33,12 +34,25 @@ def percent(estimate: dict[str, float] | None) -> str:
     return f"{100 * estimate['value']:.1f}" if estimate else "-"
 
 
-def check(corpus: Path) -> None:
+def under_conditions(corpus: Path, script: Path, *flags: object) -> list[Any]:
+    """A row for each condition, from the corpus's own script, which runs a daemon."""
+    command = [sys.executable, *map(str, (script, VOICEGATE, corpus, *flags))]
+    return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+
+
+def figures_of(corpus: Path, script: Path, run: str) -> Any:
+    first, *flags = run.split()
+    if first == "conditions":
+        return under_conditions(corpus, script, *flags)[0]
+    summary = evaluate(corpus, first, *flags)
+    return summary["calls"] | next(iter(summary["systems"]), {})
+
+
+def check(corpus: Path, script: Path) -> None:
     """Fail if a figure of the starter bundle has left its range."""
     failed = False
     for run, limits in json.loads(LIMITS.read_text()).items():
-        summary = evaluate(corpus, *run.split())
-        figures = summary["calls"] | next(iter(summary["systems"]), {})
+        figures = figures_of(corpus, script, run)
         for name, (least, most) in limits.items():
             value = figures[name]["value"] if isinstance(figures[name], dict) else figures[name]
             holds = least <= value <= most
@@ -56,6 +70,18 @@ def calls(corpus: Path, *flags: object) -> None:
             figures = evaluate(corpus, line, *flags, *(["--own-speakers", own] if own else []))["calls"]
             median = figures["median_speech_to_accept"]
             row(line, own or "all", *(percent(figures[rate]) for rate in rates), f"{median} s" if median else "-")
+
+
+def conditions(corpus: Path, script: Path, *flags: object) -> None:
+    """Outcomes through a running daemon where a condition is shared, or only the call has it."""
+    with tempfile.TemporaryDirectory() as audio:
+        runs = [under_conditions(corpus, script, "--others", others, "--keep", audio, *flags) for others in (0, 5, 40)]
+    header("Condition", "Impostors accepted", "Genuine, shared", "Genuine, call only", "Rejected", "Refused")
+    for rows in zip(*runs, strict=True):
+        impostors = " / ".join(str(each["both_impostors_accepted"]) for each in rows)
+        rejected = max(each["call_only_genuine_rejected"] for each in rows)
+        accepted = (rows[-1][f"{side}_genuine_accepted"] for side in ("both", "call_only"))
+        row(rows[-1]["condition"], impostors, *accepted, rejected, rows[-1]["enrolments_refused"])
 
 
 def systems(corpus: Path) -> None:
@@ -93,13 +119,17 @@ def daemon(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    measures: dict[str, Any] = {measure.__name__: measure for measure in (check, calls, systems, daemon)}
+    measures: dict[str, Any] = {measure.__name__: measure for measure in (check, calls, conditions, systems, daemon)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures, help=" ".join(f"{k}: {v.__doc__}" for k, v in measures.items()))
     parser.add_argument("corpus", type=Path, help="the folder that holds train, eval and other-domain")
-    parser.add_argument("--bundle", type=Path, help="for calls: this bundle, not the starter")
+    parser.add_argument("--bundle", type=Path, help="for calls and conditions: this bundle, not the starter")
+    parser.add_argument("--script", type=Path, help="for check and conditions: the corpus's `conditions` script")
     arguments = parser.parse_args()
-    if arguments.bundle and arguments.measure == "calls":
-        calls(arguments.corpus, "--bundle", arguments.bundle)
-    else:
-        measures[arguments.measure](arguments.corpus)
+    if (arguments.measure in ("check", "conditions")) != bool(arguments.script):
+        parser.error("--script goes with check and conditions, which need it")
+    if arguments.bundle and arguments.measure not in ("calls", "conditions"):
+        parser.error("--bundle goes with calls and conditions")
+    script = [arguments.script] if arguments.script else []
+    bundle = ["--bundle", arguments.bundle] if arguments.bundle else []
+    measures[arguments.measure](arguments.corpus, *script, *bundle)

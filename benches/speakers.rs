@@ -67,8 +67,7 @@ impl Deployment {
 
 async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
     let bundle = BundleFile::starter();
-    store.add_bundle(&bundle, false).await?;
-    store.activate_first_bundle(bundle.version()).await?;
+    store.offer_starter(&bundle, &[]).await?;
     let audio = read_samples(&Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/voices/june-1.ogg"), usize::MAX)?;
     let speech = SpeakerSpeech { recordings: Enrolment::new(&[audio]).speech, from_enrolment: 1 };
     let voiceprint = voiceprint(&bundle.engine, &speech.recordings)?;

@@ -165,12 +165,25 @@ tests:
         exp_samples:
           - { labels: '{alertname="VoicegateJobFailed"}', value: 1 }
 
+  - name: thresholds rise, and fall again with an adapted bundle
+    interval: 1m
+    input_series:
+      - *up
+      - { series: 'voicegate_threshold_rise_nats', values: 0x10 0.75x30 0x10 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 10m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="VoicegateThresholdsRaised"}', value: 1 }
+      - { expr: *firing, eval_time: 50m, exp_samples: [] }
+
   - name: accepts fall, whatever the callers who are not enrolled
     interval: 1m
     input_series:
       - *up
-      - { series: 'voicegate_decisions_total{reason="match"}', values: 0+9x50 455+5x60 }
-      - { series: 'voicegate_decisions_total{reason="uncertain"}', values: 0+1x50 55+5x60 }
+      - { series: 'voicegate_decisions_total{reason="match"}', values: 0+9x50 451+1x60 }
+      - { series: 'voicegate_decisions_total{reason="uncertain"}', values: 0+1x50 59+9x60 }
       - { series: 'voicegate_decisions_total{reason="not_enrolled"}', values: 0+20x111 }
     promql_expr_test:
       - { expr: *firing, eval_time: 50m, exp_samples: [] }

@@ -81,16 +81,22 @@ groups:
         labels: { severity: warning }
         annotations: { summary: A training job failed. }
 
+      - alert: VoicegateThresholdsRaised
+        expr: max(voicegate_threshold_rise_nats) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Enrolled speakers passed as each other too often, so thresholds have risen. Run `jobs adapt`." }
+
   # These thresholds are starting points. Set them from a pilot's traffic.
   - name: voicegate-callers
     rules:
       - alert: VoicegateFewAccepts
         expr: >-
           sum(increase(voicegate_decisions_total{reason="match"}[30m]))
-          / (sum(increase(voicegate_decisions_total{reason=~"match|mismatch|uncertain"}[30m])) >= 50) < 0.7
+          / (sum(increase(voicegate_decisions_total{reason=~"match|mismatch|uncertain|different_line"}[30m])) >= 50) < 0.25
         for: 15m
         labels: { severity: warning }
-        annotations: { summary: "Under 70% of scored calls are accepted. Suspect a new bundle, the audio path or an attack." }
+        annotations: { summary: "Under 25% of scored calls are accepted. Suspect a new bundle, the audio path or an attack." }
 
       - alert: VoicegatePoorAudio
         expr: >-

@@ -22,7 +22,9 @@ impl Voiceprint {
     /// Each session is normalised on its own.
     pub fn new(engine: &Engine, sessions: &[Vec<SpeechBlock>]) -> Result<Self, InvalidGmm> {
         let ModelledSpeech { model, novelty_cues, repetition } = engine.model(sessions)?;
-        Ok(Self::of_model(model, Novelty { cues: novelty_cues, repetition }))
+        let novelty =
+            Novelty { cues: novelty_cues, repetition, condition_distance: model.condition.distance_from_clean() };
+        Ok(Self::of_model(model, novelty))
     }
 
     pub fn of_model(model: SpeakerModel, novelty: Novelty) -> Self {

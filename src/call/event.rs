@@ -54,7 +54,11 @@ pub struct Decision {
 }
 
 impl Decision {
-    pub(super) fn new(reason: Reason, Assessment { frames, scores, threshold }: Assessment, audio: Duration) -> Self {
+    pub(super) fn new(
+        reason: Reason,
+        Assessment { frames, scores, threshold, .. }: Assessment,
+        audio: Duration,
+    ) -> Self {
         Self { reason, scores, threshold, speech: duration_of(frames), audio }
     }
 }

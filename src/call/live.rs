@@ -226,7 +226,7 @@ impl Call {
         self.events.push_back(Event::Decision(match &mut self.stage {
             Stage::Scoring(scoring) => {
                 let Scoring { accumulator, verification } = &mut **scoring;
-                accumulator.stop_keeping();
+                accumulator.settle();
                 let totals = accumulator.totals(&self.bundle.engine, &verification.claim().models());
                 verification.decision(&self.bundle, &totals, verdict.reason, audio)
             }

@@ -11,7 +11,7 @@ use crate::bundle::{Bundle, Voiceprint};
 use crate::claim::Claim;
 use crate::decision::{Evidence, Policy};
 use crate::engine::{Accumulator, Engine, Totals};
-use crate::features::{FrontEnd, SpeechBlock, duration_of, frames_in};
+use crate::features::{BLOCK_FRAMES, FrontEnd, SpeechBlock, duration_of, frames_in};
 use crate::signals::SignalSettings;
 
 pub struct RecordedCall {
@@ -43,13 +43,17 @@ impl RecordedCall {
             });
         }
         let mut accumulator = Accumulator::new(engine, models.len(), Policy::MOST_BLOCKS);
-        let look = |block: &SpeechBlock| {
+        let (mut looks, mut first) = (Vec::new(), 0);
+        for block in &blocks {
+            if accumulator.kept().len() == Policy::MOST_BLOCKS {
+                break;
+            }
             let work = accumulator.add(engine, &models, block);
             accumulator.run(engine, work);
-            accumulator.totals(engine, &models)
-        };
-        let looks: Vec<Totals> = blocks.iter().take(Policy::MOST_BLOCKS).map(look).collect();
-        accumulator.finish_with(engine, &models, &blocks, looks.len());
+            looks.push(accumulator.totals(engine, &models));
+            first = looks.len() - accumulator.kept().len();
+        }
+        accumulator.finish_with(engine, &models, &blocks[first..], looks.len() - first);
         Self { places, looks, last_look: accumulator.totals(engine, &models), blocks }
     }
 
@@ -59,7 +63,7 @@ impl RecordedCall {
 
     /// The evidence at the look after this many frames, or on all the speech where there is no such look.
     pub fn evidence_after(&self, frames: usize, claim: &Claim) -> Evidence {
-        let totals = self.looks.iter().find(|look| look.frames == frames).unwrap_or(&self.last_look);
+        let totals = self.looks.iter().rfind(|look| look.frames == frames).unwrap_or(&self.last_look);
         claim.evidence(&totals.select(&self.places(claim)))
     }
 
@@ -78,7 +82,10 @@ impl RecordedCall {
         let (places, mut events) = (self.places(&claim), VecDeque::new());
         let mut verification = Verification::new(claim.into(), &settings);
         for (count, (block, totals)) in self.blocks.iter().zip(&self.looks).enumerate() {
-            let speech = ScoredSpeech { blocks: &self.blocks[..=count], totals: &totals.select(&places) };
+            let speech = ScoredSpeech {
+                blocks: &self.blocks[count + 1 - totals.frames.div_ceil(BLOCK_FRAMES)..=count],
+                totals: &totals.select(&places),
+            };
             if let Some(verdict) = verification.look(bundle, block, speech, &mut events) {
                 return verification.decision(bundle, speech.totals, verdict.reason, duration_of(block.end()));
             }

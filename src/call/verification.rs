@@ -62,7 +62,9 @@ impl Verification {
         events: &mut VecDeque<Event>,
     ) -> Option<Verdict> {
         let (call, audio) = (speech.of_call(bundle, &self.claim), duration_of(block.end()));
-        let earlier_lead = std::mem::replace(&mut self.summed_lead, call.summed_lead());
+        // The totals may have started again with this block.
+        let earlier_lead = if speech.totals.frames == block.frames() { 0.0 } else { self.summed_lead };
+        self.summed_lead = call.summed_lead();
         let alerts = self.signals.observe(call, ScoredBlock { block, lead: (self.summed_lead - earlier_lead) as f32 });
         events.extend(alerts.into_iter().map(|alert| Event::Alert { alert, audio }));
         if block.frames() < BLOCK_FRAMES {
@@ -70,18 +72,20 @@ impl Verification {
         }
 
         let (judge, evidence) = (self.claim.judge(bundle, self.policy), self.claim.evidence(speech.totals));
-        let assessment @ Assessment { frames, scores, threshold } = judge.assess(&evidence);
+        let assessment @ Assessment { frames, scores, threshold, .. } = judge.assess(&evidence);
         events.push_back(Event::Score(Score { scores, threshold, speech: duration_of(frames), audio, evidence }));
         let reason = judge.early_verdict(assessment).filter(|_| !self.is_decided)?;
         let can_wait = frames < frames_in(self.policy.most_speech());
-        self.signals.review(call, Proposal { reason, can_wait }).inspect(|_| self.is_decided = true)
+        self.signals.review(call, Proposal { reason, can_wait, has_hung_up: false }).inspect(|_| self.is_decided = true)
     }
 
     /// The verdict at hang-up, on all the speech normalised as one.
     pub fn last_look(&mut self, bundle: &Bundle, speech: ScoredSpeech) -> Verdict {
         let judge = self.claim.judge(bundle, self.policy);
         let reason = judge.last_verdict(judge.assess(&self.claim.evidence(speech.totals)));
-        let verdict = self.signals.review(speech.of_call(bundle, &self.claim), Proposal { reason, can_wait: false });
+        let verdict = self
+            .signals
+            .review(speech.of_call(bundle, &self.claim), Proposal { reason, can_wait: false, has_hung_up: true });
         self.is_decided = true;
         verdict.expect("no signal can wait")
     }

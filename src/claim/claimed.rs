@@ -11,9 +11,15 @@ pub struct Claim {
     /// The claimed speaker's, and then the cohort's.
     pub(super) voiceprints: Vec<Arc<Voiceprint>>,
     pub(super) cohort: Cohort,
+    /// What the deployment adds to the bundle's thresholds, in nats.
+    pub(super) threshold_rise: f32,
 }
 
 impl Claim {
+    pub fn with_threshold_rise(self, threshold_rise: f32) -> Self {
+        Self { threshold_rise, ..self }
+    }
+
     pub fn claimed(&self) -> &Voiceprint {
         &self.voiceprints[0]
     }
@@ -33,10 +39,12 @@ impl Claim {
 
     /// `totals` are for [`Self::models`].
     pub fn evidence(&self, totals: &Totals) -> Evidence {
-        Evidence::from_sums(totals.frames, totals.ubm, totals.ratios[0], totals.ratios[1..].iter().copied())
+        let evidence =
+            Evidence::from_sums(totals.frames, totals.ubm, totals.ratios[0], totals.ratios[1..].iter().copied());
+        Evidence { line_distance: totals.condition.distance_from(&self.claimed().model.condition), ..evidence }
     }
 
     pub fn judge<'a>(&'a self, bundle: &'a Bundle, policy: Policy) -> Judge<'a> {
-        bundle.decider.judge(&self.cohort, self.claimed().novelty, policy)
+        bundle.decider.judge(&self.cohort, self.claimed().novelty, policy).raised_by(self.threshold_rise)
     }
 }

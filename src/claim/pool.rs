@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::claimed::Claim;
 use crate::bundle::{Bundle, Voiceprint};
-use crate::decision::{Cohort, Neighbour, Ranking};
+use crate::decision::{COHORT_SIZE, Cohort, DuplicateRule, Neighbour, Ranking};
 use crate::ids::SpeakerId;
 
 /// Bounds the time to start a call, and a verifier's memory.
@@ -21,9 +21,9 @@ impl OwnPool {
     /// `speaker` is left out of their own cohort. All the voiceprints must have been made for `bundle`.
     pub fn claim(&self, bundle: &Bundle, speaker: Option<&SpeakerId>, voiceprint: &Arc<Voiceprint>) -> Claim {
         let others = self.members.iter().filter(|(id, _)| Some(id) != speaker).map(|(_, member)| member);
-        let pool = CohortPool::new(&bundle.pool, others);
+        let pool = CohortPool::new(&bundle.pool, others, bundle.decider.duplicates);
         let neighbourhood = pool.around(voiceprint);
-        neighbourhood.claim(bundle.decider.cohort(&neighbourhood.ranking(0..pool.own_speakers(), |_| true)))
+        neighbourhood.claim(neighbourhood.ranking(0..pool.own_speakers(), |_| true).cohort(COHORT_SIZE))
     }
 }
 
@@ -31,11 +31,16 @@ impl OwnPool {
 pub struct CohortPool<'a> {
     members: Vec<&'a Arc<Voiceprint>>,
     bundled: usize,
+    duplicates: DuplicateRule,
 }
 
 impl<'a> CohortPool<'a> {
-    pub fn new(bundled: &'a [Arc<Voiceprint>], own: impl IntoIterator<Item = &'a Arc<Voiceprint>>) -> Self {
-        Self { members: bundled.iter().chain(own).collect(), bundled: bundled.len() }
+    pub fn new(
+        bundled: &'a [Arc<Voiceprint>],
+        own: impl IntoIterator<Item = &'a Arc<Voiceprint>>,
+        duplicates: DuplicateRule,
+    ) -> Self {
+        Self { members: bundled.iter().chain(own).collect(), bundled: bundled.len(), duplicates }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &'a Arc<Voiceprint>> {
@@ -68,11 +73,18 @@ impl Neighbourhood<'_> {
     /// Ranks the own speakers at these places, and those of the bundle's whose place `is_allowed`.
     pub fn ranking(&self, own: impl Iterator<Item = usize>, is_allowed: impl Fn(usize) -> bool) -> Ranking {
         let bundled = self.neighbours[..self.pool.bundled].iter().filter(|member| is_allowed(member.index));
-        Ranking::new(bundled.chain(own.map(|place| &self.own_speakers()[place])).copied().collect())
+        Ranking::new(
+            bundled.chain(own.map(|place| &self.own_speakers()[place])).copied().collect(),
+            self.pool.duplicates,
+        )
     }
 
     pub fn claim(&self, cohort: Cohort) -> Claim {
         let members = cohort.members.iter().map(|member| self.pool.members[member.index]);
-        Claim { voiceprints: std::iter::once(self.claimed).chain(members).cloned().collect(), cohort }
+        Claim {
+            voiceprints: std::iter::once(self.claimed).chain(members).cloned().collect(),
+            cohort,
+            threshold_rise: 0.0,
+        }
     }
 }

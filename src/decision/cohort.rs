@@ -1,14 +1,26 @@
 //! Chooses the speakers that a claimed speaker is compared with (Chao et al., section V).
 
+use serde::{Deserialize, Serialize};
+
 /// The number of cohort speakers, which the paper calls B.
 pub const COHORT_SIZE: usize = 20;
 
 /// With fewer own speakers than this, none can be seen to stand out from the rest.
 const FEWEST_TO_FIND_DUPLICATES: usize = 4;
-/// How much nearer than the other own speakers a second id of the same person lies, as a share of their distance.
-const DUPLICATE_MARGIN: f32 = 0.13;
-/// Only the same recording lies within this share of a stranger's distance, whatever the callers have in common.
-const COPY_SHARE: f32 = 0.3;
+
+/// Tells when an own speaker is the claimed person under another id, who must not be in their cohort.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct DuplicateRule {
+    /// How much nearer than the other own speakers a duplicate lies, as a share of their distance.
+    pub margin: f32,
+    /// Only the same recording lies within this share of a stranger's distance, whatever the callers have in common.
+    pub copy_share: f32,
+}
+
+impl DuplicateRule {
+    /// Training calibrates with this one, and stores it in the bundle.
+    pub const STANDARD: Self = Self { margin: 0.13, copy_share: 0.3 };
+}
 
 /// A pool member, as seen from a claimed speaker.
 #[derive(Debug, Clone, Copy)]
@@ -30,8 +42,6 @@ pub struct Ranking(Vec<Neighbour>);
 #[derive(Debug, Clone)]
 pub struct Cohort {
     pub members: Vec<Neighbour>,
-    /// How many own speakers it was chosen from.
-    pub own_speakers: usize,
     /// How much better their speech scores on the claimed model than the bundle's speakers' does, on average.
     /// It shows what the deployment's callers share. Zero with no own speakers.
     pub own_speaker_bias: f32,
@@ -39,12 +49,12 @@ pub struct Cohort {
 
 impl Ranking {
     /// Leaves out own speakers who seem to be the claimed person under another id.
-    pub fn new(mut neighbours: Vec<Neighbour>) -> Self {
+    pub fn new(mut neighbours: Vec<Neighbour>, duplicates: DuplicateRule) -> Self {
         neighbours.sort_by(|a, b| a.distance.total_cmp(&b.distance));
-        Self(neighbours).without_duplicates(DUPLICATE_MARGIN)
+        Self(neighbours).without_duplicates(duplicates)
     }
 
-    pub(super) fn without_duplicates(mut self, margin: f32) -> Self {
+    fn without_duplicates(mut self, DuplicateRule { margin, copy_share }: DuplicateRule) -> Self {
         let near_quartile = |is_own: bool| {
             let group: Vec<_> = self.0.iter().filter(|neighbour| neighbour.is_own == is_own).collect();
             (group.len() >= FEWEST_TO_FIND_DUPLICATES).then(|| group[group.len() / 4].distance)
@@ -52,7 +62,7 @@ impl Ranking {
         if let (own, Some(bundled)) = (near_quartile(true), near_quartile(false)) {
             // In an unfamiliar domain all own speakers match well, and a duplicate must stand out the more.
             let nearest_stranger = own.map_or(0.0, |own| own * (1.0 - margin) - (bundled - own).max(0.0));
-            let nearest_stranger = nearest_stranger.max(COPY_SHARE * bundled);
+            let nearest_stranger = nearest_stranger.max(copy_share * bundled);
             self.0.retain(|neighbour| !neighbour.is_own || neighbour.distance > nearest_stranger);
         }
         self
@@ -67,7 +77,7 @@ impl Ranking {
             let count = z_norm_scores.clone().count();
             (count, z_norm_scores.sum::<f32>() / count as f32)
         });
-        Cohort { members, own_speakers, own_speaker_bias: if own_speakers == 0 { 0.0 } else { own - bundled } }
+        Cohort { members, own_speaker_bias: if own_speakers == 0 { 0.0 } else { own - bundled } }
     }
 }
 
@@ -79,7 +89,10 @@ mod tests {
     fn ranking(own: &[f32]) -> Ranking {
         let neighbour = |index, distance, is_own| Neighbour { index, distance, z_norm_score: 0.0, is_own };
         let bundled = (0..40).map(|index| neighbour(index, 1.0 + index as f32 / 1000.0, false));
-        Ranking::new(bundled.chain(own.iter().zip(100..).map(|(&d, index)| neighbour(index, d, true))).collect())
+        Ranking::new(
+            bundled.chain(own.iter().zip(100..).map(|(&d, index)| neighbour(index, d, true))).collect(),
+            DuplicateRule::STANDARD,
+        )
     }
 
     fn members(ranking: &Ranking, size: usize) -> Vec<usize> {

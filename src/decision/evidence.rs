@@ -9,9 +9,11 @@ pub struct Novelty {
     pub cues: NoveltyCues,
     /// See [`crate::features::repetition`].
     pub repetition: f32,
+    /// How far its condition is from that of clean speech.
+    pub condition_distance: f32,
 }
 
-pub type NoveltyCues = [f32; 3];
+pub type NoveltyCues = [f32; 4];
 
 /// Log-likelihoods averaged over frames, since sums would overflow equation 14.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,13 +25,15 @@ pub struct Evidence {
     pub speaker: f32,
     /// The same for each cohort speaker.
     pub cohort: Vec<f32>,
+    /// How far the call's condition is from the enrolment's.
+    pub line_distance: f32,
 }
 
 impl Evidence {
     /// From sums over `frames` frames. With none, every term is zero.
     pub fn from_sums(frames: usize, ubm: f64, speaker: f64, cohort: impl Iterator<Item = f64>) -> Self {
         let mean = |sum: f64| (sum / frames.max(1) as f64) as f32;
-        Self { frames, ubm: mean(ubm), speaker: mean(speaker), cohort: cohort.map(mean).collect() }
+        Self { frames, ubm: mean(ubm), speaker: mean(speaker), cohort: cohort.map(mean).collect(), line_distance: 0.0 }
     }
 }
 
@@ -42,4 +46,11 @@ pub fn lead(claimed_and_cohort: &[f64]) -> f64 {
 pub fn mean_and_deviation(values: &[f32]) -> (f32, f32) {
     let mean = values.iter().sum::<f32>() / values.len() as f32;
     (mean, (values.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / values.len() as f32).sqrt())
+}
+
+/// The value that `share` of `values` lie under, if there are any.
+pub fn quantile(values: impl Iterator<Item = f32>, share: f32) -> Option<f32> {
+    let mut values: Vec<f32> = values.collect();
+    let place = (share * values.len() as f32) as usize;
+    (place < values.len()).then(|| *values.select_nth_unstable_by(place, f32::total_cmp).1)
 }

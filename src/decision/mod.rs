@@ -1,30 +1,36 @@
 //! From per-model log-likelihoods to a calibrated decision, whichever engine made them.
 
+mod calibration;
 mod cohort;
+mod cues;
 mod discriminant;
 mod evidence;
 mod judge;
 mod logistic;
+mod novelty;
 mod outcome;
 mod policy;
+mod ramps;
 mod rates;
-mod script;
+mod scorer;
+mod tail;
 mod threshold;
-mod tier;
 mod trial;
 mod two_sided;
 
-pub use cohort::{COHORT_SIZE, Cohort, Neighbour, Ranking};
+pub use cohort::{COHORT_SIZE, Cohort, DuplicateRule, Neighbour, Ranking};
+pub use cues::Cue;
 pub use discriminant::{Discriminant, Examples, Kernel, cross_validated};
 pub use evidence::{Evidence, Novelty, lead, mean_and_deviation};
-pub use judge::{Assessment, Decider, Judge, OWN_SPEAKER_TIERS};
+pub use judge::{Assessment, Decider, Judge, Rejection};
 pub use logistic::fit_logistic;
+pub use novelty::NoveltyLimit;
 pub use outcome::{Outcome, Reason};
 pub use policy::{FalseAcceptRate, Policy, PolicyError};
 pub use rates::{Costs, ScoreSet};
-pub(crate) use script::ScriptGuard;
-pub(crate) use threshold::{Tail, Thresholds};
-pub use tier::Scores;
-pub(crate) use tier::{ScoreNormalisation, Scorer, Tier};
-pub use trial::{FitError, Shared, Trial, thinned_folds};
+pub use scorer::Scores;
+pub(crate) use scorer::{ScoreNormalisation, Scorer};
+pub use tail::Tail;
+pub use threshold::{Ramp, Thresholds};
+pub use trial::{FitError, Trial, thinned_folds};
 pub(crate) use two_sided::{Combination, RisingDiscriminant};

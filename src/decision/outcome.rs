@@ -34,6 +34,7 @@ pub enum Reason {
     PoorAudio,
     Watchlist,
     TimedOut,
+    DifferentLine,
 }
 
 impl Reason {
@@ -43,7 +44,7 @@ impl Reason {
 
     /// Whether the voice had its chance, and failed. Nothing else counts towards a lock.
     pub fn is_failed_attempt(self) -> bool {
-        matches!(self, Self::Mismatch | Self::Replay | Self::Uncertain)
+        matches!(self, Self::Mismatch | Self::Replay | Self::Uncertain | Self::DifferentLine)
     }
 
     pub fn outcome(self) -> Outcome {

@@ -1,5 +1,7 @@
 //! Calls whose truth is known, which systems are fitted to.
 
+use std::sync::Arc;
+
 use super::cohort::Cohort;
 use super::evidence::{Evidence, Novelty};
 
@@ -9,20 +11,14 @@ pub(super) const FEWEST_TRIALS_PER_CLASS: usize = 10;
 #[error("too few trials to fit a decision: more speakers need two or more recordings")]
 pub struct FitError;
 
-/// What the caller and the claimed speaker had in common.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Shared {
-    pub line: bool,
-    pub vocabulary: bool,
-}
-
 pub struct Trial {
     pub is_genuine: bool,
     /// 0 or 1. No speaker is in both folds.
     pub fold: usize,
-    /// Which of [`super::OWN_SPEAKER_TIERS`] the cohort was drawn for.
-    pub tier: usize,
-    pub shared: Shared,
+    /// The kind of condition that the call came through.
+    pub kind: Arc<str>,
+    /// Whether the claimed speaker enrolled through the very same condition.
+    pub is_shared: bool,
     pub cohort: Cohort,
     pub novelty: Novelty,
     /// The evidence at each look that a policy could decide on.
@@ -30,6 +26,11 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// The kind of speech that is as the corpus has it.
+    pub const CLEAN: &str = "clean";
+    /// The kind of speech that is narrowed to a few sounds.
+    pub const SCRIPT: &str = "script";
+
     pub fn last_look(&self) -> &Evidence {
         self.looks.last().expect("a trial has a look")
     }

@@ -3,9 +3,9 @@
 use ndarray::Array1;
 
 use super::fusion::{Engine, SpeakerModel};
-use super::gmm::{InvalidGmm, LogLikelihoods};
+use super::gmm::{ConditionVector, InvalidGmm, LogLikelihoods};
 use super::network::{Embedding, Segment, SegmentEmbedding, Segmenter};
-use crate::features::{Cepstra, Normaliser, SpeechBlock};
+use crate::features::{Cepstra, Normaliser, SpeechBlock, begins_louder_voice};
 
 /// Early speech is normalised by statistics that are still poor. At these block counts it is all scored again.
 const CHECKPOINTS: [usize; 2] = [4, 12];
@@ -32,38 +32,38 @@ pub struct Totals {
     pub ratios: Vec<f64>,
     /// The part of `ratios` that is scored frame by frame. The difference of two is the evidence of the speech between.
     pub frame_ratios: Vec<f64>,
+    /// What the speech came through. It is empty once the accumulator has settled.
+    pub condition: ConditionVector,
     /// It is empty until a network has heard some of the speech.
     embedding: Embedding,
 }
 
 impl Totals {
-    fn new(engine: &Engine, models: &[&SpeakerModel], gmm: LogLikelihoods, embedding: Embedding) -> Self {
-        let fused = |(&ratio, model): (&f64, &&SpeakerModel)| match &engine.network {
-            None => ratio,
-            Some(network) if embedding.0.is_empty() => ratio * f64::from(network.gmm_only_scale),
-            Some(_) => ratio + gmm.frames as f64 * f64::from(embedding.ratio(&model.embedding)),
-        };
-        let ratios = gmm.ratios.iter().zip(models).map(fused).collect();
-        Self { frames: gmm.frames, ubm: gmm.ubm, ratios, frame_ratios: gmm.ratios, embedding }
-    }
-
     /// The totals of just these models, in this order.
     pub fn select(&self, models: &[usize]) -> Self {
         let select = |sums: &[f64]| models.iter().map(|&model| sums[model]).collect();
         let (ratios, frame_ratios) = (select(&self.ratios), select(&self.frame_ratios));
-        Self { ratios, frame_ratios, embedding: self.embedding.clone(), ..*self }
+        Self { ratios, frame_ratios, condition: self.condition.clone(), embedding: self.embedding.clone(), ..*self }
     }
 
     /// A quick model of the `speech` that gave these totals. It is good only for how that speech scores on others.
     pub fn sketch(&self, engine: &Engine, speech: &[SpeechBlock]) -> Result<SpeakerModel, InvalidGmm> {
-        Ok(SpeakerModel { gmm: engine.gmm.sketch(speech)?, embedding: self.embedding.clone() })
+        Ok(SpeakerModel {
+            gmm: engine.gmm.sketch(speech)?,
+            embedding: self.embedding.clone(),
+            condition: self.condition.clone(),
+        })
     }
 }
 
 impl Engine {
     /// As [`Totals::sketch`], for speech of which there may be a `known` model.
     pub fn sketch(&self, speech: &[SpeechBlock], known: Option<&SpeakerModel>) -> Result<SpeakerModel, InvalidGmm> {
-        Ok(SpeakerModel { gmm: self.gmm.sketch(speech)?, embedding: embedding_of(known) })
+        Ok(SpeakerModel {
+            gmm: self.gmm.sketch(speech)?,
+            embedding: embedding_of(known),
+            condition: ConditionVector::default(),
+        })
     }
 
     /// The totals for `speech`, normalised as one. It does any slow work here and now.
@@ -82,7 +82,7 @@ impl Engine {
     ) -> Totals {
         let mut accumulator = Accumulator::new(self, models.len(), 0);
         accumulator.score(self, models, speech);
-        Totals::new(self, models, accumulator.gmm, embedding_of(known))
+        accumulator.totals_with(self, models, embedding_of(known))
     }
 }
 
@@ -95,6 +95,8 @@ pub struct Accumulator {
     /// All the speech so far, until there is too much or the call is decided.
     kept: Option<Vec<SpeechBlock>>,
     most_kept: usize,
+    is_settled: bool,
+    has_restarted: bool,
     gmm: LogLikelihoods,
     segmenter: Segmenter,
     embedding_sum: Option<Array1<f32>>,
@@ -107,29 +109,50 @@ impl Accumulator {
             views: engine.gmm.cepstra().into_iter().map(|cepstra| (cepstra, Normaliser::default())).collect(),
             kept: Some(Vec::new()),
             most_kept,
-            gmm: LogLikelihoods::new(models),
+            is_settled: false,
+            has_restarted: false,
+            gmm: LogLikelihoods::new(&engine.gmm, models),
             segmenter: Segmenter::default(),
             embedding_sum: None,
         }
     }
 
-    /// All the speech so far, or none once there is too much or [`Self::stop_keeping`] has been called.
+    /// All the speech so far, or none once there is too much or it has settled.
     pub fn kept(&self) -> &[SpeechBlock] {
         self.kept.as_deref().unwrap_or_default()
     }
 
-    pub fn stop_keeping(&mut self) {
-        self.kept = None;
+    /// The call is decided, so nothing is scored again, and what only a decision needs is no longer worked out.
+    pub fn settle(&mut self) {
+        (self.kept, self.is_settled) = (None, true);
     }
 
     pub fn totals(&self, engine: &Engine, models: &[&SpeakerModel]) -> Totals {
         let embedding = engine.network.as_ref().zip(self.embedding_sum.as_ref());
         let embedding = embedding.map(|(network, sum)| network.embedding(sum)).unwrap_or_default();
-        Totals::new(engine, models, self.gmm.clone(), embedding)
+        self.totals_with(engine, models, embedding)
+    }
+
+    fn totals_with(&self, engine: &Engine, models: &[&SpeakerModel], embedding: Embedding) -> Totals {
+        let LogLikelihoods { frames, ubm, ref ratios, ref counts } = self.gmm;
+        let fused = |(&ratio, model): (&f64, &&SpeakerModel)| match &engine.network {
+            None => ratio,
+            Some(network) if embedding.0.is_empty() => ratio * f64::from(network.gmm_only_scale),
+            Some(_) => ratio + frames as f64 * f64::from(embedding.ratio(&model.embedding)),
+        };
+        let condition = if self.is_settled { ConditionVector::default() } else { engine.gmm.condition(counts) };
+        let fused = ratios.iter().zip(models).map(fused).collect();
+        Totals { frames, ubm, ratios: fused, frame_ratios: ratios.clone(), condition, embedding }
     }
 
     /// The totals are up to date once the result of any work that it returns has been added.
+    ///
+    /// Where a much louder voice begins, what came before was an echo or a television, so the totals start again. That
+    /// happens only once, since each start gives an impostor more looks.
     pub fn add(&mut self, engine: &Engine, models: &[&SpeakerModel], block: &SpeechBlock) -> Option<SlowWork> {
+        if !self.has_restarted && begins_louder_voice(self.kept(), block) {
+            *self = Self { has_restarted: true, ..Self::new(engine, models.len(), self.most_kept) };
+        }
         self.kept.take_if(|kept| kept.len() == self.most_kept);
         self.kept.iter_mut().for_each(|kept| kept.push(block.without_audio()));
         if CHECKPOINTS.contains(&self.kept().len()) {
@@ -152,8 +175,8 @@ impl Accumulator {
             let work = self.segment(engine, block);
             self.run(engine, work);
         }
-        self.stop_keeping();
-        self.restart_with(engine, models, all);
+        self.kept = None;
+        self.score_afresh(engine, models, all);
         let work = self.finish(engine, models);
         self.run(engine, work);
     }
@@ -175,14 +198,14 @@ impl Accumulator {
 
     fn rescore(&mut self, engine: &Engine, models: &[&SpeakerModel]) {
         if let Some(kept) = self.kept.take() {
-            self.restart_with(engine, models, &kept);
+            self.score_afresh(engine, models, &kept);
             self.kept = Some(kept);
         }
     }
 
-    fn restart_with(&mut self, engine: &Engine, models: &[&SpeakerModel], blocks: &[SpeechBlock]) {
+    fn score_afresh(&mut self, engine: &Engine, models: &[&SpeakerModel], blocks: &[SpeechBlock]) {
         self.views.iter_mut().for_each(|(_, normaliser)| *normaliser = Normaliser::default());
-        self.gmm = LogLikelihoods::new(models.len());
+        self.gmm = LogLikelihoods::new(&engine.gmm, models.len());
         self.score(engine, models, blocks);
     }
 

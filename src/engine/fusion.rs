@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::gmm::{GmmEngine, GmmModel, InvalidGmm};
+use super::gmm::{ConditionVector, GmmEngine, GmmModel, GmmSpeech, InvalidGmm};
 use super::network::{Embedding, NetworkEngine};
 use crate::features::{FrontEndSettings, SpeechBlock};
 
@@ -17,13 +17,15 @@ pub struct Engine {
 pub struct SpeakerModel {
     pub(crate) gmm: GmmModel,
     pub(crate) embedding: Embedding,
+    /// What the speech came through.
+    pub condition: ConditionVector,
 }
 
 /// A model, and what the engine noticed about the speech that made it.
 pub struct ModelledSpeech {
     pub model: SpeakerModel,
     /// Each rises as the speech is less like the training speech.
-    pub novelty_cues: [f32; 3],
+    pub novelty_cues: [f32; 4],
     /// See [`crate::features::repetition`].
     pub repetition: f32,
 }
@@ -63,9 +65,9 @@ impl Engine {
 
     /// Each session is normalised on its own.
     pub fn model(&self, sessions: &[Vec<SpeechBlock>]) -> Result<ModelledSpeech, InvalidGmm> {
-        let (gmm, novelty_cues, repetition) = self.gmm.model(sessions)?;
+        let GmmSpeech { model: gmm, condition, novelty_cues, repetition } = self.gmm.model(sessions)?;
         let embedding = self.network.as_ref().map(|network| network.model(sessions.iter().flatten()));
-        let model = SpeakerModel { gmm, embedding: embedding.unwrap_or_default() };
+        let model = SpeakerModel { gmm, embedding: embedding.unwrap_or_default(), condition };
         Ok(ModelledSpeech { model, novelty_cues, repetition })
     }
 }

@@ -18,6 +18,10 @@ pub enum EnrolmentError {
     Clipped,
     #[error("the audio is too noisy: the speech must stand 10 dB above the background")]
     Noisy,
+    #[error(
+        "the audio is unlike any that the bundle was trained on: check its sample rate, or record it on a better line"
+    )]
+    UnfamiliarAudio,
     #[error("the added speech does not match the voiceprint well enough")]
     NotTheSpeaker,
     #[error("the added audio is already in the voiceprint")]

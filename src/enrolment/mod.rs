@@ -11,4 +11,4 @@ pub use added::{LEAST_ADDED_SPEECH, add_speech};
 pub use audio::EnrolmentAudio;
 pub use error::EnrolmentError;
 pub use speech::{Enrolment, LEAST_ENROLMENT_SPEECH};
-pub use voiceprint::voiceprint;
+pub use voiceprint::{familiar_voiceprint, voiceprint};

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::bundle::Voiceprint;
+use super::error::EnrolmentError;
+use crate::bundle::{Bundle, Voiceprint};
 use crate::engine::Engine;
 use crate::engine::gmm::InvalidGmm;
 use crate::features::{Fingerprint, KeptSpeech, SpeechBlock, frames_in};
@@ -22,4 +23,10 @@ pub fn voiceprint(engine: &Engine, speech: &[KeptSpeech]) -> Result<Voiceprint, 
     }
     let fingerprint = Fingerprint::new(speech);
     Ok(Voiceprint::new(engine, &sessions)?.with_fingerprint(fingerprint))
+}
+
+/// The voiceprint of new speech. Two strangers on a line unlike any in training would sound alike, so that is refused.
+pub fn familiar_voiceprint(bundle: &Bundle, speech: &[KeptSpeech]) -> Result<Voiceprint, EnrolmentError> {
+    let built = voiceprint(&bundle.engine, speech)?;
+    bundle.decider.novelty_limit.allows(built.novelty).then_some(built).ok_or(EnrolmentError::UnfamiliarAudio)
 }

@@ -10,9 +10,8 @@ use std::sync::LazyLock;
 
 use ndarray::{Array1, Array2, Axis, s};
 
-use crate::bundle::BundleFile;
-use crate::engine::gmm::{GmmEngine, Statistics};
-use crate::features::{BLOCK_FRAMES, SpeechBlock, masked_blocks};
+use crate::engine::gmm::{Gmm, Statistics};
+use crate::features::{BLOCK_FRAMES, Cepstra, FrontEndSettings, SpeechBlock, masked_blocks};
 
 /// Dropping some of the speaker's own speech costs little, so the first search is keen. A second looks for another intruder.
 const GAPS_TO_DROP: [f32; 2] = [0.018, 0.025];
@@ -37,8 +36,11 @@ const REFINEMENTS: usize = 4;
 /// A small group stands out by chance, so its gap is halved at this size.
 const CHANCE_BLOCKS: f32 = 8.0;
 
-/// Kept speech outlives bundles, and the gaps above belong to one model, so the search always uses the starter's.
-static ENGINE: LazyLock<GmmEngine> = LazyLock::new(|| BundleFile::starter().engine.gmm.clone());
+/// Kept speech outlives bundles, and the gaps above belong to one model, so the search has UBMs of its own. They are
+/// those of the first release's starter bundle, one for each standard view.
+static UBMS: LazyLock<Vec<Gmm>> = LazyLock::new(|| {
+    postcard::from_bytes(include_bytes!("../../assets/second-voice.ubms")).expect("the asset is valid")
+});
 
 pub enum Voices {
     /// With a flag on each speech frame that may be someone else's, and a count of those that surely are.
@@ -48,8 +50,10 @@ pub enum Voices {
 }
 
 pub fn find_voices(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Voices {
-    let blocks =
-        recordings.iter().zip(masks).flat_map(|(samples, mask)| masked_blocks(&ENGINE.front_end, samples, mask));
+    let blocks = recordings
+        .iter()
+        .zip(masks)
+        .flat_map(|(samples, mask)| masked_blocks(&FrontEndSettings::standard(), samples, mask));
     let (likeness, compared) = compare(&blocks.collect::<Vec<_>>());
 
     let mut rest = Rest { blocks: (0..likeness.nrows()).collect(), likeness: likeness * &compared, compared };
@@ -124,8 +128,8 @@ fn furthest_run(rest: &Rest) -> Option<(f32, Vec<usize>)> {
 fn compare(speech: &[SpeechBlock]) -> (Array2<f32>, Array2<f32>) {
     let blocks = speech.iter().map(SpeechBlock::frames).sum::<usize>().div_ceil(BLOCK_FRAMES);
     let (mut likeness, mut shared_sounds) = (Array2::zeros((blocks, blocks)), Array2::<f32>::zeros((blocks, blocks)));
-    for (view, cepstra) in ENGINE.views.iter().zip(ENGINE.cepstra()) {
-        let (ubm, features) = (&view.ubm, cepstra.normalised(speech));
+    for (view, ubm) in UBMS.iter().enumerate() {
+        let features = Cepstra::new(&FrontEndSettings::standard(), view).normalised(speech);
         let mut departures = Array2::zeros((blocks, ubm.mixtures() * ubm.dimension()));
         let mut sounds = Array2::zeros((blocks, ubm.mixtures()));
         for (block, frames) in features.axis_chunks_iter(Axis(0), BLOCK_FRAMES).enumerate() {
@@ -134,7 +138,7 @@ fn compare(speech: &[SpeechBlock]) -> (Array2<f32>, Array2<f32>) {
             let departure = (residuals / (counts + 0.5).sqrt().insert_axis(Axis(1))).into_flat();
             departures.row_mut(block).assign(&(&departure / departure.dot(&departure).sqrt()));
         }
-        likeness.scaled_add(1.0 / ENGINE.views.len() as f32, &departures.dot(&departures.t()));
+        likeness.scaled_add(1.0 / UBMS.len() as f32, &departures.dot(&departures.t()));
         shared_sounds += &sounds.dot(&sounds.t());
     }
 

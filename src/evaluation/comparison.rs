@@ -70,7 +70,7 @@ fn measure(
     speakers: &[HeldOutSpeaker],
     progress: &dyn Progress,
 ) -> Result<Measurement, EvaluationError> {
-    let mut list = TrialList { models: Vec::new(), tests: Vec::new(), trials: Vec::new(), speakers: speakers.len() };
+    let mut list = TrialList { models: Vec::new(), tests: Vec::new(), trials: Vec::new() };
     for (speaker, held_out) in speakers.iter().enumerate() {
         let recording = |samples: &Vec<f32>| Recording {
             name: "a held-out speaker's recording".into(),

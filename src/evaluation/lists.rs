@@ -45,7 +45,6 @@ pub struct TrialList {
     pub models: Vec<Recording>,
     pub tests: Vec<Recording>,
     pub trials: Vec<ListedTrial>,
-    pub speakers: usize,
 }
 
 /// Calls `each` with the fields of every line that has any. Its error is reported with the line's number.
@@ -152,6 +151,6 @@ impl TrialList {
         if trials.is_empty() {
             return Err(EvaluationError::NoTrials(paths.trials.clone()));
         }
-        Ok(Self { models: models.recordings, tests: tests.recordings, trials, speakers: numbers.len() })
+        Ok(Self { models: models.recordings, tests: tests.recordings, trials })
     }
 }

@@ -1,20 +1,28 @@
-//! Measures a bundle on a trial list, with the same pieces that a live call uses.
+//! Measures a bundle on a trial list or on a deployment's own speakers, with the same pieces that a live call uses.
 
 mod comparison;
 mod lists;
+mod own_calls;
+mod own_rate;
 pub mod paper;
 mod plots;
 mod report;
+mod resampling;
 mod run;
+mod strangers;
 mod summary;
 
 use std::path::PathBuf;
 
 pub use comparison::{Comparison, Measurement};
 pub use lists::{TrialList, TrialPaths};
+pub use own_calls::{FEWEST_PEOPLE, OwnSpeaker, play_impostors, speech_for_a_call};
+pub use own_rate::{ImpostorTrial, ImpostorTrials};
 pub use report::report;
+pub use resampling::Estimate;
 pub use run::{Results, TrialResult, evaluate};
-pub use summary::{CallSummary, Estimate, Summary, SystemScores, SystemSummary};
+pub use strangers::{Stranger, strangers};
+pub use summary::{CallSummary, Summary, SystemScores, SystemSummary};
 
 use crate::audio::FileError;
 

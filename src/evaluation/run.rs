@@ -14,7 +14,7 @@ use super::paper::PaperEvidence;
 use crate::bundle::{Bundle, Voiceprint};
 use crate::call::RecordedCall;
 use crate::claim::{CohortPool, MOST_OWN_SPEAKERS, Neighbourhood};
-use crate::decision::{Policy, Ranking, Reason};
+use crate::decision::{COHORT_SIZE, Policy, Ranking, Reason};
 use crate::enrolment::{Enrolment, voiceprint};
 use crate::features::frames_in;
 use crate::training::Progress;
@@ -52,7 +52,7 @@ pub fn evaluate(
     let enrolled = list.models.par_iter().map(|model| enrol(bundle, model)).inspect(|_| progress.advance());
     let own: Vec<Arc<Voiceprint>> = enrolled.collect::<Result<_, _>>()?;
     let own_in_pool = if most_others == 0 { 0 } else { own.len().min(MOST_OWN_SPEAKERS) };
-    let pool = CohortPool::new(&bundle.pool, &own[..own_in_pool]);
+    let pool = CohortPool::new(&bundle.pool, &own[..own_in_pool], bundle.decider.duplicates);
     let account = |model: usize| {
         // Each model meets its own draw of the other speakers, so that no lucky few set the result.
         let mut others: Vec<usize> = (0..own_in_pool).collect();
@@ -98,7 +98,7 @@ fn judge(
     neighbourhood: &Neighbourhood,
     ranking: &Ranking,
 ) -> TrialResult {
-    let claim = neighbourhood.claim(bundle.decider.cohort(ranking));
+    let claim = neighbourhood.claim(ranking.cohort(COHORT_SIZE));
     let judge = claim.judge(bundle, policy);
     let score = |frames| judge.assess(&call.evidence_after(frames, &claim)).scores.log_likelihood_ratio;
     let decision = call.decide(bundle, claim.clone(), policy);

@@ -1,18 +1,14 @@
 //! Error rates, their confidence intervals, and tests between systems. Rates are fractions.
 
-use rand::rngs::ChaCha8Rng;
-use rand::{RngExt, SeedableRng};
-use rayon::prelude::*;
 use serde::Serialize;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
+use super::resampling::{Draw, Draws, Estimate};
 use super::run::{Results, SPEECH_SECONDS};
 use super::{EvaluationError, paper};
 use crate::bundle::Bundle;
 use crate::decision::{Costs, Decider, Outcome, ScoreSet};
 use crate::features::duration_of;
-
-const RESAMPLES: usize = 200;
 
 /// One system's log-likelihood ratio for each trial.
 pub struct SystemScores {
@@ -53,14 +49,6 @@ impl SystemScores {
     }
 }
 
-/// A figure, and the range that holds 95% of its values when the speakers are drawn again.
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct Estimate {
-    pub value: f64,
-    pub low: f64,
-    pub high: f64,
-}
-
 #[derive(Debug, Serialize)]
 pub struct SystemSummary {
     pub system: String,
@@ -96,50 +84,27 @@ pub struct Summary {
     pub calls: CallSummary,
 }
 
-/// Trials are not independent: they share speakers. So intervals come from drawing speakers, not trials.
+/// Gives a list's figures with their intervals.
 struct Resampler<'a> {
     results: &'a Results,
-    /// How many times each speaker was drawn. The first draw is the list as it stands.
-    draws: Vec<Vec<f64>>,
+    draws: Draws,
 }
 
 impl<'a> Resampler<'a> {
     fn new(results: &'a Results) -> Self {
-        let list = &results.list;
-        let mut present: Vec<usize> =
-            list.models.iter().chain(&list.tests).map(|recording| recording.speaker).collect();
-        present.sort_unstable();
-        present.dedup();
-        let (mut rng, mut draws) = (ChaCha8Rng::seed_from_u64(0), vec![vec![0.0; list.speakers]; 1 + RESAMPLES]);
-        draws[0].fill(1.0);
-        for draw in &mut draws[1..] {
-            present.iter().for_each(|_| draw[present[rng.random_range(0..present.len())]] += 1.0);
-        }
-        Self { results, draws }
+        let recordings = results.list.models.iter().chain(&results.list.tests);
+        Self { results, draws: Draws::new(recordings.map(|recording| recording.speaker)) }
     }
 
     /// `(is genuine, weight)` of a trial in a draw.
-    fn weigh(&self, draw: &[f64], trial: usize) -> (bool, f64) {
+    fn weigh(&self, draw: &Draw, trial: usize) -> (bool, f64) {
         let list = &self.results.list;
         let trial = list.trials[trial];
-        let (claimed, caller) = (list.models[trial.model].speaker, list.tests[trial.test].speaker);
-        (trial.is_genuine, draw[claimed] * if claimed == caller { 1.0 } else { draw[caller] })
-    }
-
-    fn estimates<const N: usize>(&self, figures: impl Fn(&[f64]) -> [f64; N] + Sync) -> [Estimate; N] {
-        let values: Vec<[f64; N]> = self.draws.par_iter().map(|draw| figures(draw)).collect();
-        std::array::from_fn(|figure| {
-            let value = values[0][figure];
-            let mut drawn: Vec<f64> =
-                values[1..].iter().map(|values| values[figure]).filter(|v| v.is_finite()).collect();
-            drawn.sort_by(f64::total_cmp);
-            let quantile = |share: f64| drawn.get((share * drawn.len() as f64) as usize).copied().unwrap_or(value);
-            Estimate { value, low: quantile(0.025), high: quantile(0.975) }
-        })
+        (trial.is_genuine, draw.weight(list.models[trial.model].speaker, list.tests[trial.test].speaker))
     }
 
     fn rate(&self, of_genuine: bool, outcome: Outcome) -> Option<Estimate> {
-        let [rate] = self.estimates(|draw| {
+        let [rate] = self.draws.estimates(|draw| {
             let (mut all, mut ended_so) = (0.0, 0.0);
             for (place, trial) in self.results.trials.iter().enumerate() {
                 let (is_genuine, weight) = self.weigh(draw, place);
@@ -156,7 +121,7 @@ impl<'a> Resampler<'a> {
     fn system(&self, system: &SystemScores, first: &SystemScores) -> SystemSummary {
         let mut order: Vec<usize> = (0..system.scores.len()).collect();
         order.sort_by(|&a, &b| system.scores[a].total_cmp(&system.scores[b]));
-        let set = |draw: &[f64]| {
+        let set = |draw: &Draw| {
             let entry = |&trial: &usize| {
                 let (is_genuine, weight) = self.weigh(draw, trial);
                 (system.scores[trial], is_genuine, weight)
@@ -164,11 +129,11 @@ impl<'a> Resampler<'a> {
             ScoreSet::weighted(order.iter().map(entry).collect())
         };
         let [equal_threshold, threshold] = system.thresholds;
-        let [eer, min_dcf, actual_dcf] = self.estimates(|draw| {
+        let [eer, min_dcf, actual_dcf] = self.draws.estimates(|draw| {
             let set = set(draw);
             [set.equal_error_rate(), set.minimum_cost(Costs::ISCSLP).0, set.actual_cost(Costs::ISCSLP, threshold)]
         });
-        let (whole, trials) = (set(&self.draws[0]), &self.results.list.trials);
+        let (whole, trials) = (set(self.draws.original()), &self.results.list.trials);
         let is_right =
             |system: &SystemScores, n: usize| (system.scores[n] >= system.thresholds[1]) == trials[n].is_genuine;
         let only = |a, b| (0..trials.len()).filter(|&n| is_right(a, n) && !is_right(b, n)).count() as u64;

@@ -1,11 +1,12 @@
 //! Runs CPU-bound work off the async runtime. A panic in such work fails only its own request.
 
 use std::num::NonZero;
+use std::panic::AssertUnwindSafe;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 
 use super::error::ServerError;
 
@@ -32,6 +33,22 @@ pub async fn compute_heavy<T: Send + 'static>(work: impl FnOnce() -> T + Send + 
         HEAVY_PERMITS.acquire().await.expect("it is never closed")
     };
     compute(move || (work(), drop(permit)).0).await
+}
+
+/// Runs long work, and all that it does in parallel, on threads of its own. Calls and enrolments never queue behind it.
+pub async fn compute_in_background<T: Send + 'static>(
+    threads: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, ServerError> {
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let (threads, (sender, result)) =
+        (threads.map_err(|error| ServerError::Job(error.to_string()))?, oneshot::channel());
+    threads.spawn(move || _ = sender.send(std::panic::catch_unwind(AssertUnwindSafe(work))));
+    match result.await {
+        Ok(Ok(done)) => Ok(done),
+        // Work is stopped on purpose only once nobody waits here, so this is a real panic.
+        _ => Err(ServerError::Job("the work failed on an internal error; see the trainer's log".into())),
+    }
 }
 
 /// Runs a call's transaction on a runtime of its own. A transaction is many round trips, and on the main runtime each

@@ -134,10 +134,12 @@ impl Daemon {
     }
 
     fn start_trainer(&mut self, trainer: &Arc<TrainerService>) {
-        let ([runner, sweeper, builder], stop) = ([trainer; 3].map(Arc::clone), self.readiness.draining.clone());
+        let ([runner, sweeper, builder, reviewer], stop) =
+            ([trainer; 4].map(Arc::clone), self.readiness.draining.clone());
         self.jobs.spawn(async move { runner.run_jobs(stop).await });
         self.background.spawn(async move { sweeper.sweep().await });
         self.background.spawn(async move { builder.keep_voiceprints_current().await });
+        self.background.spawn(async move { reviewer.keep_reviewing().await });
     }
 
     fn start_polling_store(&mut self, models: Arc<Models>) {

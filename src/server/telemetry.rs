@@ -13,7 +13,7 @@ use tonic::Status;
 use super::api::AlertKind;
 use crate::bundle::BundleVersion;
 use crate::decision::{Reason, Scores};
-use crate::store::DecisionRecord;
+use crate::store::{DecisionRecord, OwnRate};
 
 const CALLS: &str = "voicegate_calls_total";
 const CALLS_ACTIVE: &str = "voicegate_calls_active";
@@ -33,6 +33,11 @@ const LOCKOUTS: &str = "voicegate_lockouts_total";
 const ENROLMENTS: &str = "voicegate_enrolments_total";
 const BUNDLE_LOADS: &str = "voicegate_bundle_loads_total";
 const BUNDLE_ACTIVE: &str = "voicegate_bundle_active";
+const OWN_RATE: &str = "voicegate_own_false_accept_rate";
+const OWN_RATE_LOW: &str = "voicegate_own_false_accept_rate_low";
+const OWN_RATE_HIGH: &str = "voicegate_own_false_accept_rate_high";
+const OWN_RATE_RAISED: &str = "voicegate_own_false_accept_rate_raised";
+const THRESHOLD_RISE: &str = "voicegate_threshold_rise_nats";
 const CERTIFICATE_LOADS: &str = "voicegate_certificate_loads_total";
 const REBUILDS: &str = "voicegate_voiceprints_rebuilt_total";
 const EXPIRIES: &str = "voicegate_speakers_expired_total";
@@ -110,6 +115,11 @@ fn describe() {
     describe_counter!(ENROLMENTS, "Enrolments, by result.");
     describe_counter!(BUNDLE_LOADS, "Bundles read for use, by result.");
     describe_gauge!(BUNDLE_ACTIVE, "1 for the bundle that new calls use.");
+    describe_gauge!(OWN_RATE, "The false-accept rate among enrolled speakers, at the active bundle's own thresholds.");
+    describe_gauge!(OWN_RATE_LOW, "The lower end of that rate's 95% interval.");
+    describe_gauge!(OWN_RATE_HIGH, "The upper end of that rate's 95% interval.");
+    describe_gauge!(OWN_RATE_RAISED, "The false-accept rate among enrolled speakers, with the rise in thresholds.");
+    describe_gauge!(THRESHOLD_RISE, "What verifiers add to the active bundle's thresholds.");
     describe_counter!(CERTIFICATE_LOADS, "Changes of the TLS files, by result.");
     describe_counter!(REBUILDS, "Voiceprints rebuilt from kept speech.");
     describe_counter!(EXPIRIES, "Speakers erased for lack of use.");
@@ -226,6 +236,25 @@ pub fn job_ended(job: &str, has_succeeded: bool) {
     let result = if has_succeeded { "succeeded" } else { "failed" };
     counter!(JOBS, "result" => result).increment(1);
     tracing::info!(job, result, "job ended");
+}
+
+/// A gauge cannot be withdrawn, so the rates are NaN while there is no measurement.
+pub fn own_rate_is(own: Option<&OwnRate>) {
+    let rates = own.map_or([f64::NAN; 4], |own| [own.rate, own.low, own.high, own.raised_rate]);
+    for (name, rate) in [OWN_RATE, OWN_RATE_LOW, OWN_RATE_HIGH, OWN_RATE_RAISED].into_iter().zip(rates) {
+        gauge!(name).set(rate);
+    }
+    gauge!(THRESHOLD_RISE).set(own.map_or(0.0, |own| own.rise));
+}
+
+pub fn speakers_reviewed(own: Option<&OwnRate>, took: Duration) {
+    let seconds = took.as_secs_f64();
+    match own {
+        Some(OwnRate { rate, low, high, rise, people, .. }) => {
+            tracing::info!(rate, low, high, rise, people, seconds, "false accepts measured among own speakers")
+        }
+        None => tracing::debug!(seconds, "too few people are enrolled to measure false accepts"),
+    }
 }
 
 pub fn store_is_up(is_up: bool) {

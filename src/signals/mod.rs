@@ -1,6 +1,7 @@
 //! Checks that watch a call's speech and evidence, and can delay or veto its verdict.
 
 mod audio_quality;
+mod faint_voice;
 mod replay;
 mod set;
 mod signal;

@@ -1,6 +1,7 @@
 //! The signals of one call, and how their answers are combined.
 
 use super::audio_quality::AudioQuality;
+use super::faint_voice::FaintVoice;
 use super::replay::Replay;
 use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal, Verdict};
 use super::speaker_change::SpeakerChange;
@@ -47,6 +48,7 @@ impl Signals {
             settings.detects_replay.then(|| boxed(Replay::new(account.known_audio))),
             account.screening.map(|screening| boxed(WatchlistSignal::new(screening))),
             Some(boxed(AudioQuality::new(format))),
+            Some(boxed(FaintVoice)),
             settings.detects_speaker_change.then(|| boxed(SpeakerChange::default())),
         ];
         (Self(signals.into_iter().flatten().collect()), account.claim)

@@ -39,6 +39,7 @@ pub struct Proposal {
     pub reason: Reason,
     /// Whether more speech may still be heard. If not, a signal that asks to wait is taken to pass.
     pub can_wait: bool,
+    pub has_hung_up: bool,
 }
 
 pub enum Answer {
@@ -78,7 +79,9 @@ pub trait Signal: Send + Sync {
         false
     }
 
-    fn observe(&mut self, call: CallSoFar, scored: ScoredBlock) -> Option<Alert>;
+    fn observe(&mut self, _call: CallSoFar, _scored: ScoredBlock) -> Option<Alert> {
+        None
+    }
 
     fn review(&mut self, _call: CallSoFar, _proposal: Proposal) -> Answer {
         Answer::Pass

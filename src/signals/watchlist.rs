@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use statrs::statistics::Statistics;
 
-use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal, Verdict};
+use super::signal::{Answer, CallSoFar, Proposal, Signal, Verdict};
 use crate::bundle::{Bundle, Voiceprint};
 use crate::claim::{Claim, OwnPool};
 use crate::decision::{FalseAcceptRate, Policy, Reason, lead};
@@ -20,9 +20,7 @@ pub const MOST_FRAUDSTERS: usize = 500;
 /// room for a fraudster who claims an account that they enrolled themselves.
 const LEAST_SHARE_OF_CLAIMED_LEAD: f64 = 0.5;
 /// A score this far short of what a list of one would need is worth more speech.
-const SUSPECT_NATS: f32 = 2.0;
-/// How fast false alarms fall as the threshold rises: by this power of e for each nat, on training speakers.
-const FALL_PER_NAT: f32 = 1.5;
+const SUSPECT_NATS: f32 = 1.0;
 /// An entry that stands far clear of all but this many has only those for rivals, however long the list.
 const RIVALS: usize = 10;
 /// How far, in standard deviations of the other entries' rough scores. Strangers seldom reach the second.
@@ -108,16 +106,25 @@ impl Screening {
 
         let claim = claim.get_or_init(|| self.list.own.claim(bundle, None, voiceprint));
         let totals = bundle.engine.score_quickly(&claim.models(), speech, Some(sketch));
-        let look = claim.judge(bundle, Policy::at_rate(self.false_alarm_rate)).assess(&claim.evidence(&totals));
+        let margin_among = |contenders: usize| {
+            let judge = claim
+                .judge(bundle, Policy::default())
+                .for_alarms_at(self.false_alarm_rate.fraction() / contenders as f64);
+            let look = judge.assess(&claim.evidence(&totals));
+            look.scores.log_likelihood_ratio - look.threshold
+        };
         let spread = scored[1..].iter().map(|other| f64::from(other.0)).std_dev() as f32;
         let gap = scored.get(RIVALS).map_or(f32::INFINITY, |other| (nearest - other.0) / spread);
         // Each contender gets its share of the rate.
         let contenders = if gap >= CLEAR_GAP { scored.len().min(RIVALS) } else { scored.len() };
-        match look.scores.log_likelihood_ratio - look.threshold {
-            margin if margin >= (contenders as f32).ln() / FALL_PER_NAT => Finding::Hit(id.clone()),
-            margin if margin >= -SUSPECT_NATS && gap >= SUSPECT_GAP => Finding::Suspect,
-            _ if gap.is_finite() && gap >= SUSPECT_GAP => Finding::Near,
-            _ => Finding::Clear,
+        if margin_among(contenders) >= 0.0 {
+            Finding::Hit(id.clone())
+        } else if gap >= SUSPECT_GAP && margin_among(1) >= -SUSPECT_NATS {
+            Finding::Suspect
+        } else if gap >= SUSPECT_GAP && gap.is_finite() {
+            Finding::Near
+        } else {
+            Finding::Clear
         }
     }
 }
@@ -135,10 +142,6 @@ impl WatchlistSignal {
 }
 
 impl Signal for WatchlistSignal {
-    fn observe(&mut self, _: CallSoFar, _: ScoredBlock) -> Option<Alert> {
-        None
-    }
-
     fn review(&mut self, call: CallSoFar, proposal: Proposal) -> Answer {
         if proposal.reason == Reason::NotEnoughSpeech {
             return Answer::Pass;

@@ -10,30 +10,34 @@ use super::error::TrainingError;
 use super::pipeline::{Trained, fit_decision};
 use super::run::{Progress, Run, TrainingSettings};
 use super::simulation::deployment::{BundledPool, Simulation};
-use super::{network, ubm};
+use super::simulation::setup::Family;
+use super::{network, nuisance};
 use crate::bundle::{Bundle, Provenance, Voiceprint};
-use crate::decision::Shared;
+use crate::decision::Trial;
 use crate::engine::network::Network;
 use crate::engine::{Engine, SpeakerModel};
 
-const DEPLOYMENTS_PER_FOLD: usize = 8;
+const GROUPS_PER_FOLD: usize = 24;
+/// The kind of impostor whom adaptation adds to the thresholds.
+const OWN_SPEAKERS: &str = "own speakers";
 
 /// Most speakers have one recording, which cannot show how a voice differs from call to call. So the
 /// discriminants stay, and only what impostors' calls can teach is fitted.
 pub fn adapt(base: &Bundle, enrolled: &Corpus, seed: u64, progress: &dyn Progress) -> Result<Bundle, TrainingError> {
     let run = Run { settings: &TrainingSettings { seed, ..Default::default() }, progress };
-    let gmms = ubm::adapt_engines(&base.engine.gmm, enrolled, &run);
+    let gmms = nuisance::adapt_engines(&base.engine.gmm, enrolled, &run);
     let [engine, fold_engines @ ..] = gmms.map(|gmm| Engine::new(gmm, base.engine.network.clone()));
     let mut trials = Vec::new();
     for (fold, engine) in fold_engines.iter().enumerate() {
         let pool = BundledPool::of_strangers(base.pool.clone());
-        let simulation = Simulation { engine, pool, corpus: enrolled, fold };
+        let simulation = Simulation::new(engine, pool, enrolled, fold, &run);
         // Whatever the callers share is already in their speech.
-        trials.extend(simulation.play_all(&[Shared::default(); DEPLOYMENTS_PER_FOLD], &run)?.trials);
+        trials.extend(simulation.play_all(&[Family::Clean; GROUPS_PER_FOLD], &run).trials);
     }
     progress.begin("setting thresholds", 1);
     let provenance = Provenance { adaptation_speakers: enrolled.speakers.len(), ..base.provenance.clone() };
-    Ok(Bundle { provenance, engine, decider: base.decider.recalibrated(&trials), ..base.clone() })
+    let impostors: Vec<&Trial> = trials.iter().filter(|trial| trial.is_shared && !trial.is_genuine).collect();
+    Ok(Bundle { provenance, engine, decider: base.decider.holding_for(OWN_SPEAKERS, &impostors), ..base.clone() })
 }
 
 /// A new source of evidence needs a new decision, and so genuine trials: each speaker's speech is cut in two.

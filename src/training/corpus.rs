@@ -2,6 +2,7 @@
 //!
 //! Each folder is a speaker. A file in it is a recording, and so is a folder of files.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rand::seq::SliceRandom;
@@ -23,6 +24,8 @@ const MOST_RECORDINGS: usize = 4;
 const LEAST_SPEECH_FRAMES: usize = 500;
 /// Bounds memory: a larger corpus is sampled by speaker.
 const MOST_SAMPLES: usize = 14 * 3600 * SECOND;
+/// The same for the copies through all real conditions together.
+const MOST_COPIED_SAMPLES: usize = 24 * 3600 * SECOND;
 const SPEAKERS_PER_BATCH: usize = 64;
 
 /// A trial needs a cohort and two more speakers.
@@ -34,18 +37,36 @@ pub struct Speaker {
     pub index: usize,
     pub fold: usize,
     pub recordings: Vec<Vec<i16>>,
+    /// The first recordings again through real conditions, by each one's place in [`Corpus::conditions`].
+    pub copies: BTreeMap<usize, Vec<Vec<i16>>>,
     /// Whether there is enough speech to play a customer.
     pub can_enrol: bool,
 }
 
 impl Speaker {
     fn new(name: String, recordings: Vec<Vec<i16>>) -> Self {
-        Self { name, index: 0, fold: 0, can_enrol: recordings[0].len() >= SHORTEST_RECORDING, recordings }
+        Self {
+            name,
+            index: 0,
+            fold: 0,
+            can_enrol: recordings[0].len() >= SHORTEST_RECORDING,
+            recordings,
+            copies: BTreeMap::new(),
+        }
     }
 
     pub fn usual_enrolment(&self) -> &[i16] {
         let first = &self.recordings[0];
         &first[..first.len().min(USUAL_ENROLMENT)]
+    }
+
+    /// Up to `most` excerpts, from each recording in turn.
+    pub fn excerpts(&self, length: usize, most: usize) -> Vec<&[i16]> {
+        let mut pieces: Vec<(usize, &[i16])> =
+            self.recordings.iter().flat_map(|all| all.chunks(length).enumerate()).collect();
+        pieces.retain(|&(place, piece)| place == 0 || piece.len() > length / 2);
+        pieces.sort_by_key(|&(place, _)| place);
+        pieces.into_iter().take(most).map(|(_, piece)| piece).collect()
     }
 
     /// Whether it can make a genuine trial, which pairs two recordings.
@@ -57,6 +78,8 @@ impl Speaker {
 #[derive(Default)]
 pub struct Corpus {
     pub(super) speakers: Vec<Speaker>,
+    /// The names of the real conditions that some speakers have been copied through.
+    pub(super) conditions: Vec<String>,
 }
 
 pub fn floats(samples: &[i16]) -> Vec<f32> {
@@ -70,6 +93,44 @@ fn integers(samples: Vec<f32>) -> impl Iterator<Item = i16> {
 impl Corpus {
     /// With a canonical `root`, nothing outside it is read.
     pub fn read(folder: &Path, root: Option<&Path>, seed: u64, progress: &dyn Progress) -> Result<Self, TrainingError> {
+        Self::read_at_most(MOST_SAMPLES, folder, root, seed, progress)
+    }
+
+    /// Reads copies of this corpus's recordings. `folder` has a corpus for each condition, with the same speakers' names.
+    pub fn read_conditions(&mut self, folder: &Path, seed: u64, progress: &dyn Progress) -> Result<(), TrainingError> {
+        let files = audio_files(folder, None).map_err(TrainingError::Folder)?;
+        let depth = folder.components().count();
+        let names: Vec<_> = runs_sharing(&files, depth + 1)
+            .filter(|files| files[0].components().count() > depth + 1)
+            .filter_map(|files| files[0].iter().nth(depth))
+            .collect();
+        if names.is_empty() {
+            return Err(TrainingError::NoCopies(folder.into()));
+        }
+        for name in &names {
+            let copied =
+                Self::read_at_most(MOST_COPIED_SAMPLES / names.len(), &folder.join(name), None, seed, progress)?;
+            let mut copies: BTreeMap<_, _> =
+                copied.speakers.into_iter().map(|speaker| (speaker.name, speaker.recordings)).collect();
+            let place = self.conditions.len();
+            for speaker in &mut self.speakers {
+                speaker.copies.extend(copies.remove(&speaker.name).map(|recordings| (place, recordings)));
+            }
+            if !self.speakers.iter().any(|speaker| speaker.copies.contains_key(&place)) {
+                return Err(TrainingError::NoCopies(folder.join(name)));
+            }
+            self.conditions.push(name.to_string_lossy().into());
+        }
+        Ok(())
+    }
+
+    fn read_at_most(
+        most_samples: usize,
+        folder: &Path,
+        root: Option<&Path>,
+        seed: u64,
+        progress: &dyn Progress,
+    ) -> Result<Self, TrainingError> {
         let files = audio_files(folder, root).map_err(TrainingError::Folder)?;
         let depth = folder.components().count();
         let mut folders: Vec<&[PathBuf]> = runs_sharing(&files, depth + 1).collect();
@@ -79,7 +140,7 @@ impl Corpus {
         let mut corpus = Self::default();
         progress.begin("reading the corpus", folders.len());
         for batch in folders.chunks(SPEAKERS_PER_BATCH) {
-            if corpus.samples() >= MOST_SAMPLES {
+            if corpus.samples() >= most_samples {
                 break;
             }
             let read: Vec<_> = in_parallel(progress, batch, |_, files| read_speaker(files, depth + 2));

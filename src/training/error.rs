@@ -12,6 +12,8 @@ pub enum TrainingError {
     File(#[from] FileError),
     #[error("{0}")]
     TooSmall(String),
+    #[error("{} holds no copy of the corpus: the layout is CONDITION/SPEAKER/RECORDING, with the corpus's speakers", .0.display())]
+    NoCopies(std::path::PathBuf),
     #[error("the speech is too uniform to fit a mixture")]
     Uniform(#[from] InvalidGmm),
     #[error(transparent)]

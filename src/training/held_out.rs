@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::corpus::{Corpus, SECOND, Speaker, USUAL_ENROLMENT, floats};
 use super::error::TrainingError;
 use super::run::task_rng;
-use super::simulation::line::Line;
+use super::simulation::setup::Setup;
 
 /// Fewer would neither calibrate a threshold nor measure one.
 const FEWEST_JOB_SPEAKERS: usize = 50;
@@ -35,7 +35,7 @@ impl Corpus {
         fit.sort_by_cached_key(|speaker| (!speaker.repeats(), Sha256::digest(&speaker.name)));
         let kinds = fit.chunk_by(|a, b| a.repeats() == b.repeats());
         let chosen = kinds.flat_map(|kind| &kind[..kind.len() / ONE_IN]).take(MOST_HELD_OUT);
-        let (places, speakers): (Vec<_>, _) = chosen.map(|speaker| (speaker.index, held_out(speaker))).collect();
+        let (places, speakers): (Vec<_>, _) = chosen.map(|speaker| (speaker.index, held_out(speaker, self))).collect();
         self.speakers.retain(|speaker| !places.contains(&speaker.index));
         self.number_speakers();
         Ok(speakers)
@@ -49,7 +49,7 @@ impl Corpus {
     }
 }
 
-fn held_out(speaker: &Speaker) -> HeldOutSpeaker {
+fn held_out(speaker: &Speaker, corpus: &Corpus) -> HeldOutSpeaker {
     let (enrolment, others): (_, Vec<&[i16]>) = match &speaker.recordings[..] {
         [only] => {
             let (enrolment, rest) = only.split_at((only.len() * 3 / 5).min(USUAL_ENROLMENT));
@@ -59,6 +59,6 @@ fn held_out(speaker: &Speaker) -> HeldOutSpeaker {
     };
     let rng = &mut task_rng(0, "held out", speaker.index);
     let calls = others.into_iter().take(MOST_RECORDINGS_CALLED).map(|other| &other[..other.len().min(CALL)]);
-    let calls = calls.flat_map(|call| [floats(call), Line::random(rng).carry(call, rng)]).collect();
+    let calls = calls.flat_map(|call| [floats(call), Setup::line(corpus, rng).excerpt(call, CALL, rng)]).collect();
     HeldOutSpeaker { enrolment: floats(enrolment), calls }
 }

@@ -5,6 +5,7 @@ mod corpus;
 mod error;
 mod held_out;
 mod network;
+mod nuisance;
 mod pipeline;
 mod recipe;
 mod run;

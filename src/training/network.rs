@@ -7,9 +7,8 @@ use super::corpus::{Corpus, SECOND, Speaker, floats};
 use super::error::TrainingError;
 use super::run::Run;
 use super::simulation::deployment::{BundledPool, Simulation};
-use super::simulation::line::Line;
-use super::ubm::excerpts;
-use crate::decision::{FitError, Shared};
+use super::simulation::setup::{Family, augmented};
+use crate::decision::FitError;
 use crate::engine::Engine;
 use crate::engine::gmm::GmmEngine;
 use crate::engine::network::{Network, NetworkEngine, Segment, Whitening};
@@ -19,14 +18,14 @@ const MOST_EXCERPTS: usize = 1800;
 const MOST_EXCERPTS_EACH: usize = 12;
 /// An excerpt of this length holds one segment of speech.
 const EXCERPT: usize = 4 * SECOND;
-const LINES_PER_EXCERPT: usize = 2;
-const WEIGHING_DEPLOYMENTS_PER_FOLD: usize = 2;
+const CONDITIONS_PER_EXCERPT: usize = 2;
+const WEIGHING_GROUPS_PER_FOLD: usize = 8;
 /// The weight is chosen for 4 s of speech, by which most calls are decided.
 const WEIGHING_BLOCKS: usize = 8;
 /// The GMM's evidence is what rolls between segments, so it keeps a say.
 const MOST_NETWORK_SHARE: f32 = 0.85;
 
-/// Takes the engines of [`super::ubm::fit_engines`]. Each fold's whitening is fitted on the other fold.
+/// Takes the engines of [`super::nuisance::fit_engines`]. Each fold's whitening is fitted on the other fold.
 pub fn with_network(
     gmms: [GmmEngine; 3],
     network: &Network,
@@ -39,7 +38,12 @@ pub fn with_network(
     let total: usize = corpus.speakers.iter().map(weight).sum();
     let embeddings: Vec<Array2<f32>> = run.each("hearing each speaker", &corpus.speakers, |speaker, rng| {
         let most = (weight(speaker) * MOST_EXCERPTS / total).clamp(1, MOST_EXCERPTS_EACH);
-        embed_over_lines(network, &settings, &excerpts(speaker, EXCERPT, most), rng)
+        let mut heard = Vec::new();
+        for excerpt in speaker.excerpts(EXCERPT, most) {
+            heard.push(floats(excerpt));
+            heard.extend((0..CONDITIONS_PER_EXCERPT).map(|_| augmented(speaker, EXCERPT, corpus, &settings, rng).1));
+        }
+        embed_each(network, &settings, &heard)
     });
     let mut left_out = [None, Some(0), Some(1)].into_iter();
     let mut engines = gmms.map(|gmm| {
@@ -52,63 +56,50 @@ pub fn with_network(
         )
     });
 
-    let deployments: Vec<usize> = (0..2 * WEIGHING_DEPLOYMENTS_PER_FOLD).collect();
-    let pairs: Result<Vec<_>, _> = run.each("weighing the network", &deployments, |deployment, rng| {
-        let simulation = Simulation {
-            engine: &engines[1 + deployment % 2],
-            pool: BundledPool::default(),
-            corpus,
-            fold: deployment % 2,
-        };
-        scored_pairs(&simulation, rng)
-    });
-    let (concentration, gmm_only_scale) = weigh(&pairs?.concat())?;
+    let mut pairs = Vec::new();
+    for (fold, engine) in engines[1..].iter().enumerate() {
+        let simulation = Simulation::new(engine, BundledPool::default(), corpus, fold, run);
+        let groups: Vec<_> =
+            run.each("weighing the network", &[(); WEIGHING_GROUPS_PER_FOLD], |(), rng| scored_pairs(&simulation, rng));
+        pairs.extend(groups.concat());
+    }
+    let (concentration, gmm_only_scale) = weigh(&pairs)?;
     for network in engines.iter_mut().filter_map(|engine| engine.network.as_mut()) {
         (network.concentration, network.gmm_only_scale) = (concentration, gmm_only_scale);
     }
     Ok(engines)
 }
 
-/// A row for each excerpt as recorded, and for each simulated line that it is sent over.
-fn embed_over_lines(
-    network: &Network,
-    settings: &FrontEndSettings,
-    excerpts: &[&[i16]],
-    rng: &mut impl Rng,
-) -> Array2<f32> {
-    let mut rows = Vec::new();
-    for excerpt in excerpts {
-        let over_lines = (0..LINES_PER_EXCERPT).map(|_| Line::random(rng).carry(excerpt, rng));
-        for samples in over_lines.chain([floats(excerpt)]) {
-            let segments = Segment::all_in(&FrontEnd::speech_in(settings, &samples));
-            rows.extend(segments.first().map(|segment| network.embed(segment).insert_axis(Axis(0))));
-        }
-    }
+/// A row for the first segment of each excerpt.
+fn embed_each(network: &Network, settings: &FrontEndSettings, excerpts: &[Vec<f32>]) -> Array2<f32> {
+    let first = |samples: &Vec<f32>| Segment::all_in(&FrontEnd::speech_in(settings, samples)).into_iter().next();
+    let rows: Vec<_> =
+        excerpts.iter().filter_map(first).map(|segment| network.embed(&segment).insert_axis(Axis(0))).collect();
     stacked(&rows, network.dimension())
 }
 
-/// `(is genuine, [GMM ratio, cosine])` for each call on each customer's model, less the call's mean on the others.
-fn scored_pairs(simulation: &Simulation, rng: &mut impl Rng) -> Result<Vec<(bool, [f32; 2])>, TrainingError> {
-    let (customers, mut pairs) = (simulation.customers(Shared::default(), rng)?, Vec::new());
-    let models: Vec<_> = customers.iter().map(|customer| &customer.voiceprint.model).collect();
-    for (caller, customer) in
-        customers.iter().enumerate().filter(|(_, customer)| customer.call.len() >= WEIGHING_BLOCKS)
-    {
-        let totals = simulation.engine.score(&models, &customer.call[..WEIGHING_BLOCKS]);
+/// `(is genuine, [GMM ratio, cosine])` for each call on each account of one group, less the call's mean on the others.
+fn scored_pairs(simulation: &Simulation, rng: &mut impl Rng) -> Vec<(bool, [f32; 2])> {
+    let (group, mut pairs) = (simulation.group(&simulation.setup(Family::Clean, rng), rng), Vec::new());
+    let models: Vec<_> = group.iter().map(|account| &account.voiceprint.model).collect();
+    for (caller, account) in group.iter().enumerate() {
+        let line = simulation.own_line(account.speaker, rng);
+        let Some(call) = simulation.call(account.speaker, &line, rng).filter(|call| call.len() >= WEIGHING_BLOCKS)
+        else {
+            continue;
+        };
+        let totals = simulation.engine.score(&models, &call[..WEIGHING_BLOCKS]);
         let score = |claimed: usize| {
             let (fused, gmm) = (totals.ratios[claimed], totals.frame_ratios[claimed]);
             [gmm, fused - gmm].map(|sum| (sum / totals.frames as f64) as f32)
         };
-        let mut others: Vec<[f32; 2]> = (0..customers.len()).filter(|&claimed| claimed != caller).map(score).collect();
-        // As in the trial calls, impostors pick the nearer half.
-        others.sort_by(|a, b| b[1].total_cmp(&a[1]));
-        others.truncate(others.len().div_ceil(2));
-        let centre = mean(others.iter().copied());
-        let genuine = customer.speaker.repeats().then(|| (true, score(caller)));
-        let scored = others.into_iter().map(|scores| (false, scores)).chain(genuine);
+        let others = (0..group.len()).filter(|&claimed| claimed != caller).map(score);
+        let centre = mean(others.clone());
+        let genuine = (line.recordings(account.speaker).len() > 1).then(|| (true, score(caller)));
+        let scored = others.map(|scores| (false, scores)).chain(genuine);
         pairs.extend(scored.map(|(is_genuine, [gmm, cosine])| (is_genuine, [gmm - centre[0], cosine - centre[1]])));
     }
-    Ok(pairs)
+    pairs
 }
 
 fn mean<const N: usize>(rows: impl Iterator<Item = [f32; N]> + Clone) -> [f32; N] {

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use super::corpus::{Corpus, Speaker, floats};
 use super::error::TrainingError;
+use super::recipe::Recipe;
 use super::run::{Progress, Run, TrainingSettings};
-use super::simulation::deployment::{BundledPool, Played, Simulation, Utterance, programme};
-use super::{network, ubm};
+use super::simulation::deployment::{BundledPool, Played, Simulation, Utterance};
+use super::simulation::setup::Family;
+use super::{network, nuisance, ubm};
 use crate::bundle::{Bundle, Provenance, Voiceprint};
-use crate::decision::{Decider, OWN_SPEAKER_TIERS, Policy, ScoreSet, Trial};
+use crate::decision::{Decider, DuplicateRule, Policy, ScoreSet, Trial};
 use crate::engine::Engine;
 use crate::engine::gmm::InvalidGmm;
 use crate::features::FrontEnd;
 
-/// Keeps a standard bundle under 10 MB.
+/// Each takes 50 kB of a standard bundle.
 const MOST_POOL_SPEAKERS: usize = 100;
 
 /// A bundle that has no comparison systems yet, and the trials that they can be fitted on.
@@ -26,7 +28,11 @@ pub struct Trained {
 pub fn train(corpus: &Corpus, settings: &TrainingSettings, progress: &dyn Progress) -> Result<Trained, TrainingError> {
     let run = Run { settings, progress };
     corpus.check_size()?;
-    let gmms = ubm::fit_engines(corpus, &run)?;
+    let plain = ubm::fit_engine(corpus, &run)?;
+    let gmms = match settings.recipe {
+        Recipe::Standard => nuisance::fit_engines(&plain, corpus, &run),
+        Recipe::PaperMap | Recipe::PaperSeparate => std::array::from_fn(|_| plain.clone()),
+    };
     let engines = match &settings.network {
         Some(network) => network::with_network(gmms, network, corpus, &run)?,
         None => gmms.map(|gmm| Engine::new(gmm, None)),
@@ -54,11 +60,13 @@ pub(super) fn fit_decision(
 ) -> Result<Trained, TrainingError> {
     let mut played = Played::default();
     for (fold, engine) in fold_engines.iter().enumerate() {
-        let simulation = Simulation { engine, pool: pool(engine)?, corpus, fold };
-        played.extend([simulation.play_all(&programme(run.settings.deployments_per_fold()), run)?]);
+        let simulation = Simulation::new(engine, pool(engine)?, corpus, fold, run);
+        let groups = run.settings.groups_per_kind(simulation.accounts.len());
+        let families: Vec<Family> = (0..groups).flat_map(|_| Family::all(corpus)).collect();
+        played.extend([simulation.play_all(&families, run)]);
     }
     run.progress.begin("fitting the decision", 1);
-    let decider = Decider::fit(&played.trials)?;
+    let decider = Decider::fit(&played.trials, DuplicateRule::STANDARD)?;
     let provenance = Provenance { equal_error_rate: equal_error_rate(&decider, &played.trials), ..provenance };
     let pool = pool(&engine)?.voiceprints;
     let bundle = Bundle { provenance, engine, pool, decider, comparison_systems: Vec::new() };
@@ -83,6 +91,6 @@ fn equal_error_rate(decider: &Decider, trials: &[Trial]) -> f32 {
         let scores = judge.assess(trial.last_look()).scores;
         (f64::from(scores.log_likelihood_ratio), trial.is_genuine, 1.0)
     };
-    let warm = trials.iter().filter(|trial| trial.tier == OWN_SPEAKER_TIERS.len() - 1);
-    ScoreSet::weighted(warm.map(score).collect()).equal_error_rate() as f32
+    let unshared = trials.iter().filter(|trial| !trial.is_shared);
+    ScoreSet::weighted(unshared.map(score).collect()).equal_error_rate() as f32
 }

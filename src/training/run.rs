@@ -10,6 +10,9 @@ use crate::engine::network::Network;
 /// The sizes that a UBM may have.
 pub const MIXTURES: std::ops::RangeInclusive<usize> = 8..=2048;
 
+/// More groups than one for this many accounts would only meet the same pairs of voices again.
+const ACCOUNTS_PER_GROUP: usize = 12;
+
 #[derive(Clone, Default)]
 pub struct TrainingSettings {
     pub recipe: Recipe,
@@ -21,13 +24,14 @@ pub struct TrainingSettings {
 }
 
 impl TrainingSettings {
-    /// The paper's set-ups are for comparison, and they and a network are slow to score, so they play fewer.
-    pub(super) fn deployments_per_fold(&self) -> usize {
-        match self.recipe {
-            Recipe::Standard if self.network.is_none() => 24,
-            Recipe::Standard => 12,
-            Recipe::PaperMap | Recipe::PaperSeparate => 8,
-        }
+    /// How many groups share each kind of condition in a fold with this many `accounts`. The paper's set-ups and a
+    /// network are slow to score, so they play fewer.
+    pub(super) fn groups_per_kind(&self, accounts: usize) -> usize {
+        let most = match self.recipe {
+            Recipe::Standard if self.network.is_none() => 8,
+            _ => 2,
+        };
+        (accounts / ACCOUNTS_PER_GROUP).clamp(1, most)
     }
 }
 

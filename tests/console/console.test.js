@@ -84,8 +84,8 @@ test("the microphone enrols a speaker, lets her in and keeps an impostor out", a
   await user.button("Verify").click();
   await user.waitForAudio(8);
   await user.button("Finish").click();
-  // With one speaker enrolled he is near the line between the two, and no two captures are the same.
-  assert.match(await user.result(), /^(Rejected|Inconclusive): The voice is/);
+  // He is near the line between the two, and no two captures are the same.
+  assert.match(await user.result(), /^(Rejected|Inconclusive): The voice (is|did not match)/);
   assert.ok((await user.series("log_likelihood_ratio")).latest < (await user.series("threshold")).latest - 2);
 
   const states = await opened.evaluate((tracks) =>

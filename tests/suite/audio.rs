@@ -57,6 +57,11 @@ async fn every_kind_of_usable_audio_gets_the_clean_decision_in_streams_and_in_fi
     let (served, client) = deployment.serve_allison(&[]).await;
     for (caller, expected, exit_code) in [("allison-2", Reason::Match, 0), ("carlo-2", Reason::Mismatch, 1)] {
         for (name, format, file) in as_people_save_it(&voice(caller)[..20 * SECOND]) {
+            // A faint voice may be an echo, so it is rejected only if the call ends before the most speech.
+            let (expected, exit_code) = match (expected, name.as_str()) {
+                (Reason::Mismatch, "25 dB lower") => (Reason::Uncertain, 3),
+                _ => (expected, exit_code),
+            };
             let decision = decision_in(&stream(&client, format, &file).await.unwrap());
             assert_eq!(decision.reason(), expected, "{caller}, {name}: {decision:?}");
             let path = deployment.path().join("call.wav");

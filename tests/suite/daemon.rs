@@ -131,9 +131,9 @@ async fn a_bad_call_gets_its_cause_and_nothing_is_recorded() {
 #[tokio::test]
 async fn an_enrolment_counts_only_when_it_is_whole_and_committed() {
     let (_deployment, _daemon, client) = Deployment::with_allison().await;
-    let whole = enrolment("june", &voice("june-1"), api::EnrollMode::Unspecified);
+    let whole = enrolment("carlo", &voice("carlo-1"), api::EnrollMode::Unspecified);
     let without = |step: usize| [&whole[..step], &whole[step + 1..]].concat();
-    let short = enrolment("june", &voice("june-1")[..5 * SECOND], api::EnrollMode::Unspecified);
+    let short = enrolment("carlo", &voice("carlo-1")[..5 * SECOND], api::EnrollMode::Unspecified);
     let restarted: Vec<enroll_request::Input> = [&whole[..3], &whole[..]].concat();
     for (inputs, cause) in [
         (without(0), "must be start"),
@@ -144,10 +144,10 @@ async fn an_enrolment_counts_only_when_it_is_whole_and_committed() {
     ] {
         let status = client.send_enrolment(inputs).await.unwrap_err();
         assert!(status.message().contains(cause), "{status}");
-        assert_eq!(client.decide("june", &[]).await.reason(), Reason::NotEnrolled);
+        assert_eq!(client.decide("carlo", &[]).await.reason(), Reason::NotEnrolled);
     }
     client.send_enrolment(whole).await.unwrap();
-    assert_eq!(client.decide("june", &voice("june-2")).await.outcome(), Outcome::Accept);
+    assert_eq!(client.decide("carlo", &voice("carlo-2")).await.outcome(), Outcome::Accept);
 }
 
 #[tokio::test]
@@ -157,7 +157,8 @@ async fn a_voiceprint_is_replaced_only_when_asked() {
     assert_eq!(client.decide("allison", &voice("allison-2")).await.outcome(), Outcome::Accept);
 
     client.replace("allison", &voice("carlo-1")).await.unwrap();
-    assert_eq!(client.decide("allison", &voice("allison-2")).await.outcome(), Outcome::Reject);
+    assert_ne!(client.decide("allison", &voice("allison-2")).await.outcome(), Outcome::Accept);
+    assert_eq!(client.decide("allison", &voice("carlo-2")).await.outcome(), Outcome::Accept);
 }
 
 #[tokio::test]

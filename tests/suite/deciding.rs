@@ -17,8 +17,8 @@ fn settings() -> impl Strategy<Value = Setting> {
     let side = || (-0.1..0.3f32, -7.0..0.0f32, prop::collection::vec(-1.0..1.0f32, 20));
     let scores =
         |(level, spread, shape): (f32, f32, Vec<f32>)| shape.into_iter().map(move |x| level + spread.exp() * x);
-    (side(), side(), 0..40usize, 200..1500usize, -1.0..1.0f32).prop_map(
-        move |(call, z_norm_score, own_speakers, frames, fit)| {
+    (side(), side(), 0.0..3.0f32, 200..1500usize, -1.0..1.0f32).prop_map(
+        move |(call, z_norm_score, line_distance, frames, fit)| {
             let members = scores(z_norm_score)
                 .map(|z_norm_score| Neighbour { index: 0, distance: 1.0, z_norm_score, is_own: false })
                 .collect();
@@ -27,8 +27,9 @@ fn settings() -> impl Strategy<Value = Setting> {
                 ubm: 3.0 * fit - ALLISON.novelty.cues[0],
                 speaker: 0.0,
                 cohort: scores(call).collect(),
+                line_distance,
             };
-            Setting { cohort: Cohort { members, own_speakers, own_speaker_bias: 0.05 * fit.abs() }, evidence }
+            Setting { cohort: Cohort { members, own_speaker_bias: 0.05 * fit.abs() }, evidence }
         },
     )
 }

@@ -52,12 +52,12 @@ fn read(folder: &TempDir, name: &str) -> String {
     std::fs::read_to_string(folder.path().join(name)).unwrap()
 }
 
-#[test]
-fn its_outcomes_equal_the_daemons() {
+#[tokio::test]
+async fn its_outcomes_equal_the_daemons() {
     let folder = trial_folder();
     // With these too, cohorts are as full of own speakers as a large deployment's.
     let (mut trials, mut owners) = (read(&folder, "trials"), read(&folder, "utt2spk"));
-    for (name, percent) in VOICES.into_iter().flat_map(|name| (0..6).map(move |step| (name, 7 + 4 * step))) {
+    for (name, percent) in VOICES.into_iter().flat_map(|name| (0..6).map(move |step| (name, 7 + 2 * step))) {
         let speaker = format!("{name}-{percent}");
         write_wav(
             &folder.path().join(format!("enroll/{speaker}.wav")),
@@ -77,6 +77,10 @@ fn its_outcomes_equal_the_daemons() {
             run(served.client(&["enroll", speaker]).arg(&file)).succeeded();
         }
     }
+    // `eval` uses the bundle's own thresholds, and a trainer might at any moment raise them for voices this alike.
+    served.terminate();
+    deployment.execute("DELETE FROM own_rates").await;
+    let served = deployment.serve(&["--role", "verifier"]);
 
     let scores = read(&folder, "out");
     assert!(["accept", "reject", "inconclusive"].iter().all(|outcome| scores.contains(outcome)), "{scores}");

@@ -5,6 +5,7 @@ mod access;
 mod audio;
 mod calls;
 mod commands;
+mod conditions;
 mod daemon;
 mod deciding;
 mod enrolment;

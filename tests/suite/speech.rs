@@ -1,9 +1,8 @@
-use std::f32::consts::TAU;
-
 use voicegate::features::{
     FrontEnd, FrontEndSettings, KeptSpeech, SpeechBlock, Tolerance, fault, foreground_mask, speech_mask,
 };
 
+use crate::support::lines::{below, buzz, drone, on_speakerphone, over};
 use crate::support::sounds::{SECOND, VOICES, hold_music, noise, silence, tones, voice};
 
 fn speech_seconds(samples: &[f32]) -> f32 {
@@ -12,37 +11,6 @@ fn speech_seconds(samples: &[f32]) -> f32 {
 
 fn seconds(mask: &[bool]) -> f32 {
     mask.iter().filter(|&&is_speech| is_speech).count() as f32 / 100.0
-}
-
-/// `sound`, scaled to lie `decibels` below `speech`.
-fn below(speech: &[f32], sound: &[f32], decibels: f32) -> Vec<f32> {
-    let power = |samples: &[f32]| samples.iter().map(|sample| sample * sample).sum::<f32>() / samples.len() as f32;
-    let gain = (power(speech) / power(sound)).sqrt() / 10f32.powf(decibels / 20.0);
-    sound.iter().map(|sample| sample * gain).collect()
-}
-
-fn over(speech: &[f32], background: &[f32], decibels: f32) -> Vec<f32> {
-    speech.iter().zip(below(speech, background, decibels).iter().cycle()).map(|(a, b)| a + b).collect()
-}
-
-/// A second of steady partials.
-fn drone(hertz: impl Iterator<Item = usize> + Clone) -> Vec<f32> {
-    let wave = |hertz: usize, n: usize| (TAU * (hertz * (n + hertz) % SECOND) as f32 / SECOND as f32).sin();
-    (0..SECOND).map(|n| hertz.clone().map(|hertz| wave(hertz, n) / (hertz as f32).sqrt()).sum()).collect()
-}
-
-fn buzz() -> Vec<f32> {
-    drone((250..3400).step_by(50))
-}
-
-/// With reflections that die away in half a second, and together are as loud as the direct sound.
-fn on_speakerphone(sound: &[f32]) -> Vec<f32> {
-    let mut reflections = vec![0.0; sound.len()];
-    for (delay, size) in noise(1).into_iter().enumerate().take(SECOND / 2).skip(30).step_by(7) {
-        let size = size * 0.001f32.powf(2.0 * delay as f32 / SECOND as f32);
-        reflections[delay..].iter_mut().zip(sound).for_each(|(sum, sample)| *sum += size * sample);
-    }
-    over(sound, &reflections, 0.0)
 }
 
 fn blocks_of(samples: &[f32], chunk: usize) -> Vec<SpeechBlock> {

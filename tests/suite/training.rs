@@ -5,7 +5,7 @@ use voicegate::bundle::BundleFile;
 
 use crate::support::last_score;
 use crate::support::process::{Ran, run, voicegate};
-use crate::support::sounds::write_corpus;
+use crate::support::sounds::{voice, write_corpus, write_wav};
 
 fn train(folder: &Path, flags: &str, threads: &str) -> Ran {
     let mut command = voicegate();
@@ -54,4 +54,18 @@ fn a_corpus_that_is_too_small_or_damaged_says_so_and_writes_nothing() {
     std::fs::write(folder.path().join("corpus/june 0/3.wav"), "").unwrap();
     train(folder.path(), "--seed 0", "2").assert_error("3.wav");
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn the_rate_is_held_for_each_real_condition_that_is_given() {
+    let folder = tempfile::tempdir().unwrap();
+    write_corpus(&folder.path().join("corpus"), 6, 5);
+    write_wav(&folder.path().join("copies/landline/nobody/1.wav"), &[&voice("june-1")]);
+    train(folder.path(), "--conditions copies", "2").assert_error("landline holds no copy of the corpus");
+
+    write_corpus(&folder.path().join("copies/landline"), 6, 5);
+    train(folder.path(), "--conditions copies", "2").succeeded();
+    let bundle = BundleFile::read(&folder.path().join("bundle")).unwrap();
+    let kinds: Vec<&str> = bundle.decider.thresholds.tails.iter().map(|(kind, _)| kind.as_str()).collect();
+    assert!(["recorded landline", "room", "clean"].iter().all(|kind| kinds.contains(kind)), "{kinds:?}");
 }

@@ -129,7 +129,7 @@ pub struct Mixture {
 pub struct Decider {
     pub tiers: Vec<Tier>,
     pub unrelated: Tier,
-    pub most_unrelated_bias: f32,
+    pub _most_unrelated_bias: f32,
     pub doubtful_repetition: [f32; 2],
     pub script_surcharge: f32,
 }

@@ -6,12 +6,12 @@ use super::format_1 as old;
 use crate::bundle::contents::{Bundle, ComparisonSystem, Provenance};
 use crate::bundle::voiceprint::Voiceprint;
 use crate::decision::{
-    Combination, Decider, Discriminant, Kernel, Novelty, RisingDiscriminant, ScoreNormalisation, Scorer, ScriptGuard,
-    Tail, Thresholds, Tier,
+    Combination, Cue, Decider, Discriminant, DuplicateRule, Kernel, Novelty, NoveltyLimit, Ramp, Rejection,
+    RisingDiscriminant, ScoreNormalisation, Scorer, Tail, Thresholds,
 };
 use crate::engine::gmm::{
-    Adaptation, Gmm, GmmEngine, GmmModel, MixtureParameters, ModelParameters, Modelling, Nap, SeparateModel,
-    ViewEngine, ViewModel,
+    Adaptation, ConditionVector, Gmm, GmmEngine, GmmModel, MixtureParameters, ModelParameters, Modelling, Nap,
+    SeparateModel, ViewEngine, ViewModel,
 };
 use crate::engine::network::{Embedding, NetworkEngine, Whitening};
 use crate::engine::{Engine, SpeakerModel};
@@ -20,7 +20,7 @@ use crate::features::{Compression, FrontEndSettings, View};
 /// It gives nothing where a part is not valid.
 pub fn convert(old: old::Bundle) -> Option<Bundle> {
     let views = old.gmm.views.into_iter().map(view_engine).collect::<Option<_>>()?;
-    let gmm = GmmEngine { front_end: front_end(old.gmm.front_end), views };
+    let gmm = GmmEngine { front_end: front_end(old.gmm.front_end), views, conditions: None };
     let network = match old.network {
         Some(network) => Some(network_engine(network)?),
         None => None,
@@ -31,7 +31,7 @@ pub fn convert(old: old::Bundle) -> Option<Bundle> {
         provenance: provenance(old.provenance),
         engine,
         pool,
-        decider: decider(old.decider),
+        decider: decider(old.decider)?,
         comparison_systems: old.comparison_systems.into_iter().map(comparison_system).collect(),
     })
 }
@@ -75,8 +75,12 @@ fn gmm(old: old::Gmm) -> Option<Gmm> {
 }
 
 fn view_engine(old: old::ViewEngine) -> Option<ViewEngine> {
-    let convert =
-        |old::Nap { occupancy, directions, occupancy_directions }| Nap { occupancy, directions, occupancy_directions };
+    let convert = |old::Nap { occupancy, directions, occupancy_directions }| Nap {
+        occupancy,
+        directions,
+        occupancy_directions,
+        flattening: 0.0,
+    };
     let modelling = match old.modelling {
         old::Modelling::Adapted { relevance, nap } => {
             Modelling::Adapted(Adaptation { relevance, nap: nap.map(convert) })
@@ -97,9 +101,14 @@ fn network_engine(old: old::NetworkEngine) -> Option<NetworkEngine> {
 
 fn voiceprint(engine: &Engine, old: old::Voiceprint) -> Option<Voiceprint> {
     let gmm = GmmModel(old.views.into_iter().map(view_model).collect::<Option<_>>()?);
-    let model = SpeakerModel { gmm, embedding: Embedding(old.embedding) };
-    let novelty = Novelty { cues: old.novelty_cues, repetition: old.repetition };
+    let model = SpeakerModel { gmm, embedding: Embedding(old.embedding), condition: ConditionVector::default() };
+    let novelty = Novelty { cues: padded(old.novelty_cues), repetition: old.repetition, condition_distance: 0.0 };
     engine.can_score(&model).then(|| Voiceprint::of_model(model, novelty))
+}
+
+/// Format 1 had one novelty cue fewer.
+fn padded([a, b, c]: [f32; 3]) -> [f32; 4] {
+    [a, b, c, 0.0]
 }
 
 fn view_model(old: old::ViewModel) -> Option<ViewModel> {
@@ -117,23 +126,50 @@ fn view_model(old: old::ViewModel) -> Option<ViewModel> {
     })
 }
 
-fn decider(old: old::Decider) -> Decider {
-    Decider {
-        tiers: old.tiers.into_iter().map(tier).collect(),
-        unrelated: tier(old.unrelated),
-        most_unrelated_bias: old.most_unrelated_bias,
-        script_guard: ScriptGuard { doubtful_repetition: old.doubtful_repetition, whole: old.script_surcharge },
-    }
-}
+/// Format 1 had five systems. The first was for a deployment with no own speakers, and so assumed the least. It is
+/// kept, at a level that holds the rate for the impostors of all five, and with none of the leeway that it had.
+fn decider(old: old::Decider) -> Option<Decider> {
+    let all = old.tiers.iter().chain([&old.unrelated]);
+    let tails = all.flat_map(|tier| tier.shared_line.iter().chain([&tier.own_lines]));
+    let tails = tails.map(|tail| ("format 1".into(), Tail(tail.clone()))).collect();
+    let tier = old.tiers.into_iter().next()?;
 
-fn tier(old: old::Tier) -> Tier {
-    let old::Tier { usual_spread, usual_novelty, novelty_bias, weights, centres, deviations, slopes, .. } = old;
-    let normalisation = ScoreNormalisation { usual_spread, usual_novelty, novelty_bias };
-    let (own_lines, shared_line) = (Tail(old.own_lines), old.shared_line.map(Tail));
-    Tier {
-        scorer: Scorer { normalisation, wgc: rising(old.wgc), wac: rising(old.wac), weights },
-        thresholds: Thresholds { centres, deviations, slopes, own_lines, shared_line },
-    }
+    let cues = [
+        Cue::EnrolmentMisfit,
+        Cue::UnusualSounds,
+        Cue::UnusualOffsets,
+        Cue::TNormMean,
+        Cue::TNormSpread,
+        Cue::ZNormMean,
+        Cue::ZNormSpread,
+        Cue::OwnSpeakerBias,
+        Cue::CallFit,
+        Cue::LogFrames,
+    ];
+    let ramp = |(place, cue)| {
+        let (&centre, &deviation, &slope) =
+            (tier.centres.get(place)?, tier.deviations.get(place)?, tier.slopes.get(place)?);
+        Some(Ramp { cue, centre, slope: slope / deviation, least: -1.5 * slope.abs(), most: f32::MAX })
+    };
+    let mut ramps: Vec<Ramp> = cues.into_iter().enumerate().map(ramp).collect::<Option<_>>()?;
+    // The numbers from here on were constants of the release that wrote format 1.
+    let ([begins, full], whole) = (old.doubtful_repetition, old.script_surcharge);
+    ramps.extend([
+        Ramp { cue: Cue::Frames, centre: 800.0, slope: -1.5 / 800.0, least: 0.0, most: f32::MAX },
+        Ramp { cue: Cue::Repetition, centre: begins, slope: whole / (full - begins), least: 0.0, most: 1.5 * whole },
+    ]);
+    let old::Tier { usual_spread, usual_novelty, novelty_bias, weights, .. } = tier;
+    let normalisation =
+        ScoreNormalisation { usual_spread, usual_novelty: padded(usual_novelty), novelty_bias: padded(novelty_bias) };
+    Some(Decider {
+        duplicates: DuplicateRule { margin: 0.13, copy_share: 0.3 },
+        scorer: Scorer { normalisation, wgc: rising(tier.wgc), wac: rising(tier.wac), weights },
+        thresholds: Thresholds { ramps, tails },
+        rejection: Rejection { early: -5.0, last: -1.0 },
+        most_line_distance: f32::MAX,
+        most_condition_distance: f32::MAX,
+        novelty_limit: NoveltyLimit::NONE,
+    })
 }
 
 fn rising(old: old::RisingDiscriminant) -> RisingDiscriminant {

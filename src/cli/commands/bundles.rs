@@ -1,17 +1,23 @@
 //! `voicegate bundles`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::json;
 
 use crate::bundle::BundleFile;
 use crate::cli::client::connection::{Refused, Server, for_each_page, in_chunks, reply};
 use crate::cli::files::read_bundle;
+use crate::cli::output::own_rate;
 use crate::cli::output::printer::Output;
 use crate::cli::output::staged_file::StagedFile;
 use crate::cli::output::words::{timestamp, whole_seconds};
 use crate::server::api;
+
+/// How long `inspect` waits for a daemon that it can do without.
+const PROMPT_ANSWER: Duration = Duration::from_secs(1);
+const VERSION_DIGITS: usize = 16;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -43,8 +49,15 @@ pub enum Command {
         #[arg(value_name = "VERSION")]
         bundle: String,
     },
-    /// Check a bundle file and say how it was made. With no file, the starter bundle
-    Inspect { file: Option<PathBuf> },
+    /// Check a bundle, and say how it was made, with any false-accept rate that the daemon has measured for it
+    Inspect {
+        /// A file, or a stored bundle's version [default: the starter bundle]
+        #[arg(value_name = "FILE|VERSION")]
+        bundle: Option<PathBuf>,
+        /// The daemon's active bundle
+        #[arg(long, conflicts_with = "bundle")]
+        active: bool,
+    },
 }
 
 impl Command {
@@ -58,14 +71,7 @@ impl Command {
                 let published = reply(server.trainer().await?.publish_bundle(chunks).await)?;
                 done("published", "published", &published.bundle_version)
             }
-            Self::List => {
-                let mut trainer = server.trainer().await?;
-                let page = async |page_token| {
-                    let page = reply(trainer.list_bundles(api::ListBundlesRequest { page_size: 0, page_token }).await)?;
-                    Ok((page.bundles, page.next_page_token))
-                };
-                for_each_page(page, |bundle| output.stored_bundle(bundle)).await.map(drop)
-            }
+            Self::List => stored_bundles(server).await?.into_iter().try_for_each(|bundle| output.stored_bundle(bundle)),
             Self::Activate { bundle, force } => {
                 let request = api::ActivateBundleRequest { bundle_version: bundle.clone(), force };
                 reply(server.trainer().await?.activate_bundle(request).await)?;
@@ -76,13 +82,7 @@ impl Command {
                 done("rolled_back", "rolled back to", &earlier.bundle_version)
             }
             Self::Export { bundle, out } => {
-                let request = api::ExportBundleRequest { bundle_version: bundle.unwrap_or_default() };
-                let (mut chunks, mut bytes) =
-                    (reply(server.trainer().await?.export_bundle(request).await)?, Vec::new());
-                while let Some(message) = chunks.message().await.map_err(Refused)? {
-                    bytes.extend_from_slice(&message.chunk);
-                }
-                let bundle = BundleFile::decode(bytes.into())?;
+                let bundle = download(server, bundle).await?;
                 let mut file =
                     StagedFile::create(&out.unwrap_or_else(|| format!("{}.bundle", bundle.version()).into()))?;
                 file.write_all(bundle.bytes())?;
@@ -94,11 +94,53 @@ impl Command {
                 reply(server.trainer().await?.delete_bundle(request).await)?;
                 done("deleted", "deleted", &bundle)
             }
-            Self::Inspect { file } => {
-                output.bundle(&file.map_or_else(|| Ok(BundleFile::starter()), |file| read_bundle(&file))?)
-            }
+            Self::Inspect { bundle, active } => inspect(server, output, bundle, active).await,
         }
     }
+}
+
+async fn stored_bundles(server: &Server) -> anyhow::Result<Vec<api::Bundle>> {
+    let (mut trainer, mut bundles) = (server.trainer().await?, Vec::new());
+    let page = async |page_token| {
+        let page = reply(trainer.list_bundles(api::ListBundlesRequest { page_size: 0, page_token }).await)?;
+        Ok((page.bundles, page.next_page_token))
+    };
+    let keep = |bundle| {
+        bundles.push(bundle);
+        Ok(())
+    };
+    for_each_page(page, keep).await?;
+    Ok(bundles)
+}
+
+/// With no version, it gives the active bundle.
+async fn download(server: &Server, version: Option<String>) -> anyhow::Result<BundleFile> {
+    let request = api::ExportBundleRequest { bundle_version: version.unwrap_or_default() };
+    let (mut chunks, mut bytes) = (reply(server.trainer().await?.export_bundle(request).await)?, Vec::new());
+    while let Some(message) = chunks.message().await.map_err(Refused)? {
+        bytes.extend_from_slice(&message.chunk);
+    }
+    Ok(BundleFile::decode(bytes.into())?)
+}
+
+async fn inspect(server: &Server, output: Output, name: Option<PathBuf>, is_active: bool) -> anyhow::Result<()> {
+    let version = name.as_deref().and_then(as_version);
+    let (bundle, stored) = if is_active || version.is_some() {
+        (download(server, version).await?, stored_bundles(server).await?)
+    } else {
+        let bundle = name.map_or_else(|| Ok(BundleFile::starter()), |file| read_bundle(&file))?;
+        // A file needs no daemon, so one that is absent, slow or refuses only leaves the measurement out.
+        let stored = tokio::time::timeout(PROMPT_ANSWER, stored_bundles(server)).await;
+        (bundle, stored.ok().and_then(Result::ok).unwrap_or_default())
+    };
+    let record = stored.into_iter().find(|record| record.bundle_version == bundle.version().0);
+    output.bundle(&bundle, record.and_then(|record| record.own_false_accepts).as_ref())
+}
+
+/// A name is a stored bundle's version if it has that form, and no file has that name.
+fn as_version(name: &Path) -> Option<String> {
+    let is_version = |text: &&str| text.len() == VERSION_DIGITS && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+    name.to_str().filter(is_version).filter(|_| !name.exists()).map(Into::into)
 }
 
 impl Output {
@@ -111,6 +153,7 @@ impl Output {
         );
         text.extend((*adaptation_speakers > 0).then(|| format!(", adapted to {adaptation_speakers}")));
         text.extend(bundle.has_network.then_some(", with a network"));
+        text.extend(bundle.own_false_accepts.as_ref().map(|own| format!("\t{}", own_rate::summary(own))));
         text.extend(bundle.measured_worse.then_some("\tmeasured worse"));
         text.extend(bundle.active.then_some("\tactive"));
         let object = json!({
@@ -123,6 +166,7 @@ impl Output {
             "training_speakers": training_speakers,
             "adaptation_speakers": adaptation_speakers,
             "has_network": bundle.has_network,
+            "own_false_accepts": bundle.own_false_accepts.as_ref().map(own_rate::object),
         });
         self.print(object, text)
     }

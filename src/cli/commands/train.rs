@@ -21,13 +21,16 @@ pub struct Args {
     /// Where to write the bundle
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+    /// Copies of the corpus through real codecs and effects, as DIR/CONDITION/SPEAKER/RECORDING
+    #[arg(long, value_name = "DIR")]
+    conditions: Option<PathBuf>,
     /// An ONNX speaker model, whose evidence the bundle adds to its own
     #[arg(long, value_name = "MODEL.onnx")]
     embedder: Option<PathBuf>,
     /// The front end and models: Voicegate's own, or one of the paper's two set-ups
     #[arg(long, value_enum, default_value_t)]
     recipe: Recipe,
-    /// The world model's size, in place of the recipe's
+    /// The number of mixtures in the UBM, in place of the recipe's
     #[arg(long, value_parser = mixtures_parser())]
     mixtures: Option<usize>,
     /// The same seed and corpus give the same bundle
@@ -53,15 +56,19 @@ impl clap::ValueEnum for Recipe {
 }
 
 pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
-    let Args { corpus, out, embedder, recipe, mixtures, seed, credit } = args;
+    let Args { corpus, out, conditions, embedder, recipe, mixtures, seed, credit } = args;
     let mut file = StagedFile::create(&out)?;
     let network = embedder.as_deref().map(read_network).transpose()?;
     let settings = TrainingSettings { recipe, mixtures, seed, credit, network };
     let progress = StageBar::new();
-    let trained = train(&Corpus::read(&corpus, None, seed, &progress)?, &settings, &progress)?;
+    let mut corpus = Corpus::read(&corpus, None, seed, &progress)?;
+    if let Some(folder) = conditions {
+        corpus.read_conditions(&folder, seed, &progress)?;
+    }
+    let trained = train(&corpus, &settings, &progress)?;
     let bytes = BundleFile::encode(&with_comparison_systems(trained, &progress)?);
     let bundle = BundleFile::decode(bytes.into()).context("training gave an unusable bundle")?;
     file.write_all(bundle.bytes())?;
     file.commit()?;
-    output.bundle(&bundle)
+    output.bundle(&bundle, None)
 }

@@ -1,6 +1,7 @@
 //! Prints results and progress, and writes result files.
 
 pub mod events;
+pub mod own_rate;
 pub mod printer;
 pub mod progress;
 pub mod staged_file;

@@ -6,7 +6,9 @@ use std::io::Write;
 use serde::Serialize;
 use serde_json::json;
 
+use super::own_rate;
 use crate::bundle::BundleFile;
+use crate::server::api::OwnFalseAccepts;
 
 /// Standard output, as text for people or one JSON object a line.
 #[derive(Clone, Copy)]
@@ -25,7 +27,7 @@ impl Output {
         self.print(json!({"event": event, field: id}), format_args!("{id}: {}", event.replace('_', " ")))
     }
 
-    pub fn bundle(self, bundle: &BundleFile) -> anyhow::Result<()> {
+    pub fn bundle(self, bundle: &BundleFile, own: Option<&OwnFalseAccepts>) -> anyhow::Result<()> {
         let (version, bytes, made) = (bundle.version(), bundle.bytes().len(), &bundle.provenance);
         let adapted =
             (made.adaptation_speakers > 0).then(|| format!(", adapted to {} speakers", made.adaptation_speakers));
@@ -40,6 +42,9 @@ impl Output {
             100.0 * made.equal_error_rate,
             made.credit,
         );
-        self.print(json!({"version": version.0, "bytes": bytes, "provenance": made}), text.trim_end())
+        let mut text = text.trim_end().to_owned();
+        text.extend(own.map(|own| format!("\n{}\n{}", own_rate::summary(own), own_rate::basis(own))));
+        let own = own.map(own_rate::object);
+        self.print(json!({"version": version.0, "bytes": bytes, "provenance": made, "own_false_accepts": own}), text)
     }
 }

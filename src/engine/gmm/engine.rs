@@ -2,11 +2,12 @@
 //!
 //! The views are weighted equally, so a frame's log-likelihood is the mean of theirs.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
+use super::condition_space::{ConditionSpace, ConditionVector};
 use super::mixture::InvalidGmm;
-use super::view::{ViewEngine, ViewModel};
+use super::view::{ViewEngine, ViewModel, ViewSpeech};
 use crate::features::{Cepstra, FrontEndSettings, SpeechBlock, repetition, stacked};
 
 /// One model for each view.
@@ -25,6 +26,16 @@ impl GmmModel {
     }
 }
 
+/// A speaker's model, and what was noticed about the speech that made it.
+pub struct GmmSpeech {
+    pub model: GmmModel,
+    pub condition: ConditionVector,
+    /// Each rises as the speech is less like the training speech.
+    pub novelty_cues: [f32; 4],
+    /// See [`repetition`].
+    pub repetition: f32,
+}
+
 /// Frame log-likelihoods, summed over the speech so far.
 #[derive(Debug, Clone, PartialEq)]
 pub struct LogLikelihoods {
@@ -32,11 +43,14 @@ pub struct LogLikelihoods {
     pub ubm: f64,
     /// Each model's sum less the UBM's.
     pub ratios: Vec<f64>,
+    /// How many frames each mixture of each view has taken.
+    pub counts: Vec<Array1<f32>>,
 }
 
 impl LogLikelihoods {
-    pub fn new(models: usize) -> Self {
-        Self { frames: 0, ubm: 0.0, ratios: vec![0.0; models] }
+    pub fn new(engine: &GmmEngine, models: usize) -> Self {
+        let counts = engine.views.iter().map(|view| Array1::zeros(view.ubm.mixtures())).collect();
+        Self { frames: 0, ubm: 0.0, ratios: vec![0.0; models], counts }
     }
 }
 
@@ -45,6 +59,7 @@ pub struct GmmEngine {
     pub front_end: FrontEndSettings,
     /// One for each of the front end's views.
     pub views: Vec<ViewEngine>,
+    pub conditions: Option<ConditionSpace>,
 }
 
 impl GmmEngine {
@@ -52,6 +67,7 @@ impl GmmEngine {
         self.front_end.is_valid()
             && self.front_end.views.iter().map(|view| view.dimension()).eq(self.views.iter().map(|e| e.ubm.dimension()))
             && self.views.iter().all(ViewEngine::is_valid)
+            && self.conditions.iter().all(|space| space.fits(self.views.iter().map(|view| view.ubm.mixtures()).sum()))
     }
 
     pub fn can_score(&self, model: &GmmModel) -> bool {
@@ -59,17 +75,24 @@ impl GmmEngine {
             && self.views.iter().zip(&model.0).all(|(engine, part)| engine.can_score(part))
     }
 
-    /// A speaker's model, cues that rise as the speech is less like the training speech, and its [`repetition`].
     /// Each session is normalised on its own.
-    pub fn model(&self, sessions: &[Vec<SpeechBlock>]) -> Result<(GmmModel, [f32; 3], f32), InvalidGmm> {
+    pub fn model(&self, sessions: &[Vec<SpeechBlock>]) -> Result<GmmSpeech, InvalidGmm> {
         let view = |(engine, cepstra): (&ViewEngine, Cepstra)| {
             let features: Vec<Array2<f32>> = sessions.iter().map(|blocks| cepstra.normalised(blocks)).collect();
             stacked(&features, engine.ubm.dimension())
         };
         let views: Vec<Array2<f32>> = self.views.iter().zip(self.cepstra()).map(view).collect();
         let parts = self.views.iter().zip(&views).map(|(engine, features)| engine.model(features.view()));
-        let (parts, cues): (Vec<_>, Vec<_>) = parts.collect::<Result<_, _>>()?;
-        Ok((GmmModel(parts), mean(cues.into_iter()), repetition(views[0].view())))
+        let parts: Vec<ViewSpeech> = parts.collect::<Result<_, _>>()?;
+        let novelty_cues = mean(parts.iter().map(|part| part.novelty_cues));
+        let (models, counts): (_, Vec<_>) = parts.into_iter().map(|part| (part.model, part.counts)).unzip();
+        let (condition, repetition) = (self.condition(&counts), repetition(views[0].view()));
+        Ok(GmmSpeech { model: GmmModel(models), condition, novelty_cues, repetition })
+    }
+
+    /// Of speech with these counts for each view's mixtures.
+    pub fn condition(&self, counts: &[Array1<f32>]) -> ConditionVector {
+        self.conditions.as_ref().map(|space| space.place(counts)).unwrap_or_default()
     }
 
     /// A quick model of some speech, good only for how that speech scores on others' models.
@@ -88,7 +111,8 @@ impl GmmEngine {
     pub fn score(&self, views: impl Iterator<Item = Array2<f32>>, models: &[&GmmModel], totals: &mut LogLikelihoods) {
         let (weight, earlier_frames) = (1.0 / self.views.len() as f64, totals.frames);
         for (view, (engine, features)) in self.views.iter().zip(views).enumerate() {
-            let (ubm, ratios) = engine.score(features.view(), models.iter().map(|model| &model.0[view]));
+            let (ubm, ratios) =
+                engine.score(features.view(), models.iter().map(|model| &model.0[view]), &mut totals.counts[view]);
             totals.frames = earlier_frames + features.nrows();
             totals.ubm += weight * ubm;
             totals.ratios.iter_mut().zip(ratios).for_each(|(total, ratio)| *total += weight * ratio);

@@ -2,6 +2,7 @@
 
 mod adapt;
 mod adapted;
+mod condition_space;
 mod densities;
 mod engine;
 mod estimate;
@@ -12,12 +13,14 @@ mod residuals;
 mod rows;
 mod selection;
 mod statistics;
+mod subspace;
 mod view;
 
 pub use adapt::Adaptation;
 pub use adapted::AdaptedModel;
 pub(crate) use adapted::{MixtureParameters, ModelParameters};
-pub use engine::{GmmEngine, GmmModel, LogLikelihoods};
+pub use condition_space::{ConditionSpace, ConditionVector, root_shares};
+pub use engine::{GmmEngine, GmmModel, GmmSpeech, LogLikelihoods};
 pub use estimate::{ITERATIONS, fit_gmm};
 pub use mixture::{Gmm, InvalidGmm};
 pub use nuisance::{Nap, occupancy, session_deviations};

@@ -6,24 +6,23 @@
 
 use nalgebra::{DMatrix, DVector};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
-use rand::{Rng, RngExt};
+use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::mixture::Gmm;
-use super::rows::frames;
 use super::statistics::Statistics;
-use crate::simd::{add_scaled, dot, vectorised};
+use super::subspace::{along, combined, from_nalgebra, leading_directions, outside, to_nalgebra};
+use crate::simd::vectorised;
 
 /// Frames of one session are alike, so a mixture's evidence about the line levels off at this count.
 const SATURATION_FRAMES: f32 = 20.0;
 /// Every model lies this far from the UBM, so that scores compare across speakers.
 const MODEL_LENGTH: f32 = 0.3;
-const LINE_DIRECTIONS: usize = 50;
+const FLATTENING: f32 = 1.0;
+const LINE_DIRECTIONS: usize = 100;
 /// Adaptation adds these, for the lines and words of one deployment.
 const LOCAL_DIRECTIONS: usize = 15;
 const OCCUPANCY_DIRECTIONS: usize = 40;
-const SPARE_DIRECTIONS: usize = 20;
-const POWER_ITERATIONS: usize = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Nap {
@@ -33,14 +32,14 @@ pub struct Nap {
     pub(crate) directions: Array2<i8>,
     /// The usual ways in which speakers and lines differ in their use of the mixtures, as orthonormal rows.
     pub(crate) occupancy_directions: Array2<f32>,
+    /// How strongly a model is flattened, or 0 for not at all. See [`flattened`].
+    pub(crate) flattening: f32,
 }
 
 /// How each of one speaker's sessions departs from all of them together.
 pub fn session_deviations(sessions: &[Statistics], occupancy: &Array1<f32>, relevance: f32) -> Vec<Array1<f32>> {
     let Some((first, rest)) = sessions.split_first().filter(|(_, rest)| !rest.is_empty()) else { return Vec::new() };
-    let mut all = first.clone();
-    rest.iter().for_each(|session| all.add(session));
-    let speaker = all.offsets(relevance);
+    let speaker = rest.iter().fold(first.clone(), |all, session| all.plus(session)).offsets(relevance);
     let deviation = |session: &Statistics| weighted(session.offsets_beyond(&speaker, relevance), occupancy);
     sessions.iter().map(deviation).collect()
 }
@@ -49,61 +48,19 @@ fn weighted(offsets: Array2<f32>, occupancy: &Array1<f32>) -> Array1<f32> {
     (offsets * occupancy.sqrt().insert_axis(Axis(1))).into_flat()
 }
 
-fn to_nalgebra(matrix: ArrayView2<f32>) -> DMatrix<f64> {
-    DMatrix::from_fn(matrix.nrows(), matrix.ncols(), |row, column| f64::from(matrix[[row, column]]))
-}
-
-/// The `rank` leading directions of `rows`, as orthonormal rows, by randomised subspace iteration.
-fn leading_directions(rows: ArrayView2<f32>, rank: usize, rng: &mut impl Rng) -> Array2<f32> {
-    // A small corpus cannot pin down many directions.
-    let most = rows.nrows().min(rows.ncols());
-    let (rank, width) = (rank.min(most / 4), (rank + SPARE_DIRECTIONS).min(most));
-    let mut mixes = Array2::from_shape_simple_fn((width, rows.nrows()), || rng.random_range(-1.0..1.0));
-    for _ in 0..POWER_ITERATIONS {
-        let basis = to_nalgebra(rows.dot(&mixes.dot(&rows).t()).view()).qr().q();
-        mixes = Array2::from_shape_fn(mixes.dim(), |(row, column)| basis[(column, row)] as f32);
-    }
-    let sketch = mixes.dot(&rows);
-    let svd = to_nalgebra(sketch.dot(&sketch.t()).view()).svd(true, false);
-    let vectors = svd.u.expect("asked for");
-    let entry = |(row, column)| (vectors[(column, row)] / svd.singular_values[row].sqrt()) as f32;
-    Array2::from_shape_fn((rank, width), entry).dot(&sketch)
+/// Shrinks whatever pattern of features many mixtures' offsets have in common. A codec or a noise moves many sounds in
+/// the same way, even one that training never met, and a voice moves each in its own.
+fn flattened(offsets: &Array2<f32>, strength: f32) -> Array2<f32> {
+    let (scatter, size) = (to_nalgebra(offsets.t().dot(offsets).view()), offsets.ncols());
+    let relative = &scatter * (f64::from(strength) * size as f64 / scatter.trace().max(1e-12));
+    offsets.dot(&from_nalgebra(
+        &(relative + DMatrix::identity(size, size)).cholesky().expect("positive definite").inverse(),
+    ))
 }
 
 fn quantised(directions: Array2<f32>) -> Array2<i8> {
     let peaks = directions.fold_axis(Axis(1), 0.0f32, |peak, value| peak.max(value.abs())).insert_axis(Axis(1));
     (directions / peaks).as_standard_layout().mapv(|value| (value * 127.0).round() as i8)
-}
-
-/// The product of each of `rows` with `vector`. For one vector, a matrix product spends its time on copying.
-fn along(rows: &Array2<f32>, vector: &Array1<f32>) -> Vec<f32> {
-    let vector = vector.as_slice().expect("it is contiguous");
-    frames(&rows.view())
-        .map(|row| {
-            vectorised(
-                #[inline(always)]
-                || dot(row, vector),
-            )
-        })
-        .collect()
-}
-
-/// The sum of `rows`, each times its factor.
-fn combined(rows: &Array2<f32>, factors: &[f32]) -> Array1<f32> {
-    let mut sum = vec![0.0; rows.ncols()];
-    for (row, &factor) in frames(&rows.view()).zip(factors) {
-        vectorised(
-            #[inline(always)]
-            || add_scaled(&mut sum, factor, row),
-        );
-    }
-    sum.into()
-}
-
-/// What is left of `vector` outside the span of some orthonormal rows.
-fn outside(directions: &Array2<f32>, vector: Array1<f32>) -> Array1<f32> {
-    let inside = combined(directions, &along(directions, &vector));
-    vector - inside
 }
 
 /// How some speech's use of the mixtures differs from the usual, on a scale where chance is the same for each.
@@ -127,7 +84,12 @@ impl Nap {
         }
         let directions = quantised(leading_directions(deviations, LINE_DIRECTIONS, rng));
         let occupancy_directions = leading_directions(occupancy_directions.view(), OCCUPANCY_DIRECTIONS, rng);
-        Self { occupancy, directions, occupancy_directions: occupancy_directions.as_standard_layout().into_owned() }
+        Self {
+            occupancy,
+            directions,
+            occupancy_directions: occupancy_directions.as_standard_layout().into_owned(),
+            flattening: FLATTENING,
+        }
     }
 
     /// Also takes out the directions that lead in other speakers' `deviations`, in place of any that an earlier
@@ -145,7 +107,8 @@ impl Nap {
     }
 
     pub fn fits(&self, ubm: &Gmm) -> bool {
-        self.occupancy.len() == ubm.mixtures()
+        (0.0..f32::INFINITY).contains(&self.flattening)
+            && self.occupancy.len() == ubm.mixtures()
             && self.occupancy.iter().all(|share| share.is_normal() && *share > 0.0)
             && self.occupancy_directions.ncols() == ubm.mixtures()
             && self.directions.ncols() == ubm.mixtures() * ubm.dimension()
@@ -167,15 +130,25 @@ impl Nap {
         Array2::from_shape_vec(integers.dim(), values).expect("one value for each")
     }
 
-    /// How far some speech strays from all that training saw: in the sounds that it uses, as a small vocabulary
-    /// does, and in its offsets. Each is a product of the speech's two halves, in which chance cancels.
-    pub(super) fn departures(&self, halves: &[Statistics; 2]) -> [f32; 2] {
+    /// How far some speech strays from all that training saw: in the sounds that it uses, as a small vocabulary does,
+    /// in its offsets, and in its residuals, where the mixtures that it uses most count most.
+    ///
+    /// Each is a product of two parts of the speech, in which chance cancels. The residuals' parts are `alternate`
+    /// stretches, so that they also show a condition or a script that only one of the `halves` has.
+    pub(super) fn departures(&self, halves: &[Statistics; 2], alternate: &[Statistics; 2]) -> [f32; 3] {
         let directions = self.directions();
-        let [first, second] = halves.each_ref().map(|half| {
-            let sounds = outside(&self.occupancy_directions, occupancy_shift(half.counts.view(), &self.occupancy));
-            [sounds, outside(&directions, weighted(half.offsets(1.0), &self.occupancy))]
-        });
-        [0, 1].map(|cue| first[cue].dot(&second[cue]))
+        let product = |[first, second]: [Array1<f32>; 2]| first.dot(&second);
+        let unexplained = |means: Array2<f32>| outside(&directions, weighted(means, &self.occupancy));
+        let sounds = |part: &Statistics| {
+            outside(&self.occupancy_directions, occupancy_shift(part.counts.view(), &self.occupancy))
+        };
+        let residuals =
+            |part: &Statistics| &part.residuals / (&self.occupancy * part.counts.sum().max(1.0)).insert_axis(Axis(1));
+        [
+            product(halves.each_ref().map(sounds)),
+            product(halves.each_ref().map(|half| unexplained(half.offsets(1.0)))),
+            product(alternate.each_ref().map(|part| unexplained(residuals(part)))),
+        ]
     }
 
     /// The speaker's offsets without the line, and the factor that brought them to the standard length.
@@ -191,7 +164,11 @@ impl Nap {
         let excess = &statistics.counts / (&self.occupancy * statistics.counts.sum().max(1.0));
         let offsets = offsets / excess.mapv(|excess| excess.max(1.0).sqrt()).insert_axis(Axis(1));
 
-        let flat = outside(&directions, weighted(offsets, &self.occupancy));
+        let mut flat = outside(&directions, weighted(offsets, &self.occupancy));
+        if self.flattening > 0.0 {
+            let offsets = flat.into_shape_with_order(shape).expect("one value a mean");
+            flat = outside(&directions, flattened(&offsets, self.flattening).into_flat());
+        }
         let scale = MODEL_LENGTH / flat.dot(&flat).sqrt().max(1e-6);
         (unweighted(flat * scale), scale)
     }

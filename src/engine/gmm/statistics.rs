@@ -37,10 +37,9 @@ impl Statistics {
         Self { counts, residuals: Array2::from(sums).slice(s![.., ..ubm.dimension()]).to_owned(), log_likelihood }
     }
 
-    pub fn add(&mut self, other: &Self) {
-        self.counts += &other.counts;
-        self.residuals += &other.residuals;
-        self.log_likelihood += other.log_likelihood;
+    pub fn plus(&self, other: &Self) -> Self {
+        let (counts, residuals) = (&self.counts + &other.counts, &self.residuals + &other.residuals);
+        Self { counts, residuals, log_likelihood: self.log_likelihood + other.log_likelihood }
     }
 
     /// How far MAP adaptation moves each mean, in standard deviations.

@@ -1,6 +1,6 @@
 //! Builds speakers' models and scores speech on them in one view, for either of the paper's model set-ups.
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ use super::statistics::Statistics;
 const SAMPLE_FRAMES: usize = 200;
 /// Frames scored at once, which keeps their residuals in cache.
 const BATCH_FRAMES: usize = 208;
+/// Stretches of speech this long have few words in common with their neighbours.
+const STRETCH_FRAMES: usize = 150;
 const ONE_KIND: &str = "one engine makes one kind of model";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,6 +57,13 @@ impl ViewModel {
     }
 }
 
+/// One view's part of a [`super::GmmSpeech`].
+pub(super) struct ViewSpeech {
+    pub model: ViewModel,
+    pub novelty_cues: [f32; 4],
+    pub counts: Array1<f32>,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ViewEngine {
     pub ubm: Gmm,
@@ -81,19 +90,21 @@ impl ViewEngine {
         }
     }
 
-    pub(super) fn model(&self, features: ArrayView2<f32>) -> Result<(ViewModel, [f32; 3]), InvalidGmm> {
+    pub(super) fn model(&self, features: ArrayView2<f32>) -> Result<ViewSpeech, InvalidGmm> {
         if features.is_empty() {
             return Err(InvalidGmm);
         }
         Ok(match &self.modelling {
             Modelling::Adapted(adaptation) => {
                 let (first, second) = features.split_at(Axis(0), features.nrows() / 2);
-                let halves = [first, second].map(|half| Statistics::collect(&self.ubm, half));
-                let [sounds, offsets] = adaptation.nap.as_ref().map_or([0.0; 2], |known| known.departures(&halves));
-                let [mut whole, second] = halves;
-                whole.add(&second);
+                let [[a, b], [c, d]] = [first, second].map(|half| self.alternate_statistics(half));
+                let (halves, alternate) = ([a.plus(&b), c.plus(&d)], [a.plus(&c), b.plus(&d)]);
+                let [sounds, offsets, residuals] =
+                    adaptation.nap.as_ref().map_or([0.0; 3], |known| known.departures(&halves, &alternate));
+                let whole = halves[0].plus(&halves[1]);
                 let misfit = -whole.log_likelihood as f32 / features.nrows() as f32;
-                (ViewModel::Adapted(adaptation.adapt(&whole)), [misfit, sounds, offsets])
+                let model = ViewModel::Adapted(adaptation.adapt(&whole));
+                ViewSpeech { model, novelty_cues: [misfit, sounds, offsets, residuals], counts: whole.counts }
             }
             Modelling::Separate { mixtures } => {
                 let gmm = fit_gmm(features, *mixtures, &mut ChaCha8Rng::seed_from_u64(0))?;
@@ -101,25 +112,36 @@ impl ViewEngine {
                 let sample = features.select(Axis(0), &rows);
                 let sample_on_ubm = self.ubm.log_likelihood(sample.view());
                 let misfit = -sample_on_ubm as f32 / SAMPLE_FRAMES as f32;
-                (ViewModel::Separate(Box::new(SeparateModel { gmm, sample, sample_on_ubm })), [misfit, 0.0, 0.0])
+                let model = ViewModel::Separate(Box::new(SeparateModel { gmm, sample, sample_on_ubm }));
+                ViewSpeech { model, novelty_cues: [misfit, 0.0, 0.0, 0.0], counts: Array1::zeros(self.ubm.mixtures()) }
             }
+        })
+    }
+
+    /// Of the even stretches of `features`, and of the odd ones.
+    fn alternate_statistics(&self, features: ArrayView2<f32>) -> [Statistics; 2] {
+        [0, 1].map(|parity| {
+            let rows: Vec<usize> = (0..features.nrows()).filter(|row| row / STRETCH_FRAMES % 2 == parity).collect();
+            Statistics::collect(&self.ubm, features.select(Axis(0), &rows).as_standard_layout().view())
         })
     }
 
     /// As [`Self::model`], with the line left in.
     pub(super) fn sketch(&self, features: ArrayView2<f32>) -> Result<ViewModel, InvalidGmm> {
         let Modelling::Adapted(Adaptation { relevance, .. }) = self.modelling else {
-            return Ok(self.model(features)?.0);
+            return Ok(self.model(features)?.model);
         };
         let plain = Adaptation { relevance, nap: None };
         Ok(ViewModel::Adapted(plain.adapt(&Statistics::collect(&self.ubm, features))))
     }
 
-    /// The frames' log-likelihood under the UBM, and how far each model's is above it.
+    /// The frames' log-likelihood under the UBM, and how far each model's is above it. Adapted models' frames are
+    /// added to the mixtures' `counts`.
     pub(super) fn score<'a>(
         &self,
         features: ArrayView2<f32>,
         models: impl Iterator<Item = &'a ViewModel>,
+        counts: &mut Array1<f32>,
     ) -> (f64, Vec<f64>) {
         if let Modelling::Separate { .. } = self.modelling {
             let ubm = self.ubm.log_likelihood(features);
@@ -138,6 +160,9 @@ impl ViewEngine {
         for batch in features.axis_chunks_iter(Axis(0), BATCH_FRAMES) {
             let selections = self.ubm.select_roughly(batch);
             ubm += selections.iter().map(|selection| f64::from(selection.log_likelihood)).sum::<f64>();
+            for selection in &selections {
+                selection.mixtures.iter().zip(selection.shares).for_each(|(&mixture, share)| counts[mixture] += share);
+            }
             let more = Residuals::new(&self.ubm, batch, &selections).log_likelihood_ratios(&adapted);
             ratios.iter_mut().zip(more).for_each(|(ratio, more)| *ratio += more);
         }

@@ -101,6 +101,7 @@ impl From<DecisionRecord> for api::Decision {
             Reason::Match => api::Reason::Match,
             Reason::Mismatch => api::Reason::Mismatch,
             Reason::Replay => api::Reason::Replay,
+            Reason::DifferentLine => api::Reason::DifferentLine,
             Reason::Uncertain => api::Reason::Uncertain,
             Reason::NotEnoughSpeech => api::Reason::NotEnoughSpeech,
             Reason::NotEnrolled => api::Reason::NotEnrolled,

@@ -16,6 +16,8 @@ use crate::store::{Activation, Store, StoreError};
 const POLL: Duration = Duration::from_millis(250);
 /// How far back start-up looks for a bundle that loads.
 const FALLBACKS: u32 = 5;
+/// The version of every starter bundle that has been released.
+const RELEASED_STARTERS: &[&str] = &["46f6ee94a176ece9"];
 
 pub struct Models {
     store: Arc<Store>,
@@ -25,13 +27,9 @@ pub struct Models {
 }
 
 impl Models {
-    /// A new store gets the starter bundle.
+    /// A new store gets the starter bundle, and so does one that runs an earlier release's.
     pub async fn load(store: Arc<Store>) -> Result<Self, ServerError> {
-        if store.activations(1).await?.is_empty() {
-            let starter = compute(BundleFile::starter).await?;
-            store.add_bundle(&starter, false).await?;
-            store.activate_first_bundle(starter.version()).await?;
-        }
+        store.offer_starter(&compute(BundleFile::starter).await?, RELEASED_STARTERS).await?;
         let mut failure = StoreError::Damaged("list of bundles").into();
         for Activation { version, .. } in store.activations(FALLBACKS).await? {
             match LoadedBundle::from_store(&store, &version).await {

@@ -30,6 +30,8 @@ pub struct LoadedBundle {
 pub struct Pool {
     own: Arc<OwnPool>,
     pub watchlist: Arc<Watchlist>,
+    /// It applies to claims alone. On the watchlist, a higher threshold would let more fraudsters by.
+    threshold_rise: f32,
 }
 
 #[derive(Default)]
@@ -76,7 +78,7 @@ impl LoadedBundle {
         speaker: &SpeakerId,
         watchlist_rate: Option<FalseAcceptRate>,
     ) -> Result<ClaimLookup, ServerError> {
-        let Pool { own, watchlist } = self.pool().await?;
+        let Pool { own, watchlist, threshold_rise } = self.pool().await?;
         let pool_version = own.version;
         let Some(StoredVoice { enrolled, state: SpeakerState::Enrolled, voiceprint: Some(voiceprint), recent_calls }) =
             self.voice(speaker).await?
@@ -86,7 +88,7 @@ impl LoadedBundle {
             let reason = SpeakerState::refusal_reason(state).unwrap_or(Reason::Locked);
             return Ok(ClaimLookup { claimed: Err(reason), pool_version });
         };
-        let claim = own.claim(&self.bundle, Some(speaker), &Arc::new(voiceprint));
+        let claim = own.claim(&self.bundle, Some(speaker), &Arc::new(voiceprint)).with_threshold_rise(threshold_rise);
         let account =
             Account { claim, known_audio: recent_calls, screening: Screening::new(watchlist, watchlist_rate) };
         Ok(ClaimLookup { claimed: Ok(ClaimedSpeaker { account, enrolled }), pool_version })
@@ -176,7 +178,8 @@ impl LoadedBundle {
         let mut by_enrolment = HashMap::new();
         let own = Arc::new(OwnPool { version, members: indexed(members, &mut by_enrolment) });
         let watchlist = Arc::new(Watchlist::new(indexed(entries, &mut by_enrolment), Arc::clone(&own)));
-        Ok(CachedPool { snapshot: Pool { own, watchlist }, by_enrolment })
+        let threshold_rise = self.store.threshold_rise(self.bundle.version()).await?;
+        Ok(CachedPool { snapshot: Pool { own, watchlist, threshold_rise }, by_enrolment })
     }
 }
 
@@ -191,7 +194,7 @@ fn indexed<Id>(
     found.into_iter().flatten().map(index).collect()
 }
 
-fn skip_damaged<T>(found: Result<Option<T>, ServerError>) -> Result<Option<T>, ServerError> {
+pub fn skip_damaged<T>(found: Result<Option<T>, ServerError>) -> Result<Option<T>, ServerError> {
     match found {
         Err(error @ ServerError::Store(StoreError::Damaged(_))) => {
             tracing::error!(%error, "passed over a voice");

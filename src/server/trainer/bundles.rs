@@ -9,7 +9,7 @@ use crate::server::api;
 use crate::server::compute::compute;
 use crate::server::messages::paging::{Page, key};
 use crate::server::models::loaded::LoadedBundle;
-use crate::store::{BundleRecord, Refusal};
+use crate::store::{BundleRecord, OwnRate, Refusal};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -87,6 +87,23 @@ impl From<BundleRecord> for api::Bundle {
             training_speakers: record.provenance.speakers as u32,
             adaptation_speakers: record.provenance.adaptation_speakers as u32,
             has_network: record.provenance.has_network,
+            own_false_accepts: record.own_rate.map(Into::into),
+        }
+    }
+}
+
+impl From<OwnRate> for api::OwnFalseAccepts {
+    fn from(own: OwnRate) -> Self {
+        Self {
+            rate: own.rate,
+            rate_low: own.low,
+            rate_high: own.high,
+            policy_rate: own.policy_rate,
+            threshold_rise: own.rise.into(),
+            raised_rate: own.raised_rate,
+            people: own.people as u32,
+            trials: own.trials as u32,
+            measure_time: Some(own.measured_at.into()),
         }
     }
 }

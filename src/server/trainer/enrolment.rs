@@ -8,7 +8,7 @@ use super::speakers::past_time;
 use super::state::TrainerService;
 use super::uploads::{Recordings, Step, Upload, out_of_place};
 use crate::decision::Reason;
-use crate::enrolment::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, voiceprint};
+use crate::enrolment::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, familiar_voiceprint};
 use crate::features::Fingerprint;
 use crate::ids::{CallId, SpeakerId};
 use crate::server::access::grant::Grant;
@@ -91,7 +91,7 @@ impl TrainerService {
                     speech
                 }
             };
-            let voiceprint = voiceprint(&bundle.engine, &speech.recordings)?;
+            let voiceprint = familiar_voiceprint(&bundle, &speech.recordings)?;
             if let Some((screening, new_speech, is_all_new)) = screening
                 && let Some(id) = screening.fraudster_in(&bundle, &new_speech, is_all_new.then_some(&voiceprint.model))
             {

@@ -1,18 +1,17 @@
 //! Takes jobs from the store's queue, one at a time, and runs each to its end.
 
 use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::candidate::{Candidate, CandidateSpec};
 use super::comparisons;
 use super::state::{Reply, TrainerService};
-use crate::server::compute::compute_heavy;
+use crate::server::compute::{compute_heavy, compute_in_background};
 use crate::server::error::ServerError;
 use crate::server::models::loaded::LoadedBundle;
 use crate::server::telemetry;
@@ -128,7 +127,8 @@ impl TrainerService {
             network = Some(compute_heavy(|| onnx.try_into()).await??);
         }
         let spec = CandidateSpec { request, corpus, network, active, enrolled: self.enrolled_corpus().await? };
-        let Candidate { bundle, comparisons } = self.in_background(spec, reporter).await?;
+        let built = compute_in_background(self.config.background_threads(), move || spec.build(&reporter)).await?;
+        let Candidate { bundle, comparisons } = built.map_err(|error| ServerError::Job(error.to_string()))?;
 
         let worse = comparisons.iter().find_map(|comparison| {
             let because = comparison.worse_because()?;
@@ -158,19 +158,6 @@ impl TrainerService {
             }
         }
         Ok(corpus)
-    }
-
-    /// Builds the candidate on threads of its own, so that calls and enrolments never queue behind it.
-    async fn in_background(&self, spec: CandidateSpec, reporter: Reporter) -> Reply<Candidate> {
-        let failed = |error: &dyn std::fmt::Display| ServerError::Job(error.to_string());
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.config.background_threads()).build();
-        let (threads, (sender, result)) = (threads.map_err(|error| failed(&error))?, oneshot::channel());
-        threads.spawn(move || _ = sender.send(std::panic::catch_unwind(AssertUnwindSafe(|| spec.build(&reporter)))));
-        match result.await {
-            Ok(Ok(made)) => made.map_err(|error| failed(&error)),
-            // The threads are stopped on purpose only once nobody waits here, so this is a real panic.
-            _ => Err(failed(&"training failed on an internal error; see the trainer's log")),
-        }
     }
 }
 

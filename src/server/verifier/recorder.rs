@@ -65,7 +65,7 @@ impl CallRecorder {
     /// Reserves the call's attempt before its first score is shown, and notes that this much `speech` has been scored.
     /// The error is the reason why the call may not be scored.
     pub async fn reserve_attempt(&mut self, speech: Duration) -> Result<(), Reason> {
-        self.scored = speech;
+        self.scored = self.scored.max(speech);
         let (AttemptState::Unreserved, Some(lockout), Some(speaker)) =
             (&self.attempt, self.calls.config.lockout, &self.speaker)
         else {

@@ -37,6 +37,8 @@ pub enum Action {
     ActivateBundle,
     RollBack,
     DeleteBundle,
+    UpgradeStarter,
+    ThresholdRise,
     CreateJob,
     EndJob,
     RotateKey,

@@ -2,4 +2,6 @@
 
 pub mod jobs;
 pub mod networks;
+pub mod own_rates;
+pub mod starters;
 pub mod versions;

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
+use super::own_rates::OwnRate;
 use crate::bundle::{BundleFile, BundleVersion};
 use crate::store::audit::entry::{Action, log};
 use crate::store::database::columns::{Columns, json, now};
@@ -19,6 +20,7 @@ pub struct BundleRecord {
     pub added_at: SystemTime,
     pub bytes: u64,
     pub provenance: BundleSummary,
+    pub own_rate: Option<OwnRate>,
 }
 
 /// What a listing shows of a bundle's stored provenance. Missing fields are tolerated, since any version may have
@@ -42,33 +44,8 @@ pub struct Activation {
 impl Store {
     /// Stores a bundle without making it active. Adding it again mends a damaged copy, and never clears `is_worse`.
     pub async fn add_bundle(&self, bundle: &BundleFile, is_worse: bool) -> Result<(), StoreError> {
-        let (mut transaction, version) = (self.database.begin_exclusive().await?, &bundle.version().0);
-        sqlx::query(
-            "INSERT INTO bundles VALUES ($1, NULL, $2, $3, $4, $5)
-             ON CONFLICT (version) DO UPDATE SET is_worse = bundles.is_worse | $3",
-        )
-        .bind(version)
-        .bind(now())
-        .bind(i64::from(is_worse))
-        .bind(bundle.bytes().len() as i64)
-        .bind(json(&bundle.provenance))
-        .execute(&mut *transaction)
-        .await?;
-        let file = "INSERT INTO bundle_files VALUES ($1, $2)
-                    ON CONFLICT (version) DO UPDATE SET file = $2 WHERE bundle_files.file <> $2";
-        let file = sqlx::query(file).bind(version).bind(&bundle.bytes()[..]);
-        if file.execute(&mut *transaction).await?.rows_affected() > 0 {
-            log(&mut transaction, Action::AddBundle, None, version).await?;
-        }
-        Ok(transaction.commit().await?)
-    }
-
-    /// Makes a stored bundle the active one, unless some bundle already is.
-    pub async fn activate_first_bundle(&self, version: &BundleVersion) -> Result<(), StoreError> {
         let mut transaction = self.database.begin_exclusive().await?;
-        if active(&mut transaction).await?.is_none() {
-            activate(&mut transaction, version, false).await?;
-        }
+        add(&mut transaction, bundle, is_worse).await?;
         Ok(transaction.commit().await?)
     }
 
@@ -113,12 +90,14 @@ impl Store {
     /// Up to `most` bundles that were added after the bundle `after`, oldest first.
     pub async fn bundles(&self, after: &str, most: u32) -> Result<Vec<BundleRecord>, StoreError> {
         let query = sqlx::query(
-            "SELECT *, (SELECT MAX(activation) FROM bundles) AS latest FROM bundles
+            "SELECT *, (SELECT MAX(activation) FROM bundles) AS latest
+             FROM bundles LEFT JOIN own_rates ON bundle = version
              WHERE (added_at, version) > (COALESCE((SELECT added_at FROM bundles WHERE version = $1), 0), $1)
              ORDER BY added_at, version LIMIT $2",
         );
         let record = |row: &AnyRow| {
             let activation: Option<i64> = row.try_get("activation")?;
+            let is_measured = row.try_get::<Option<String>, _>("own_rate")?.is_some();
             Ok(BundleRecord {
                 version: BundleVersion(row.try_get("version")?),
                 is_active: activation.is_some() && activation == row.try_get("latest")?,
@@ -126,6 +105,7 @@ impl Store {
                 added_at: row.time("added_at")?,
                 bytes: row.try_get::<i64, _>("bytes")? as u64,
                 provenance: row.json("provenance")?,
+                own_rate: is_measured.then(|| row.json("own_rate")).transpose()?,
             })
         };
         self.database.all(query.bind(after).bind(i64::from(most))).await?.iter().map(record).collect()
@@ -139,6 +119,28 @@ impl Store {
 
 const ACTIVATIONS: &str =
     "SELECT version, activation FROM bundles WHERE activation IS NOT NULL ORDER BY activation DESC LIMIT $1";
+
+pub async fn add(connection: &mut AnyConnection, bundle: &BundleFile, is_worse: bool) -> Result<(), StoreError> {
+    let version = &bundle.version().0;
+    sqlx::query(
+        "INSERT INTO bundles VALUES ($1, NULL, $2, $3, $4, $5)
+             ON CONFLICT (version) DO UPDATE SET is_worse = bundles.is_worse | $3",
+    )
+    .bind(version)
+    .bind(now())
+    .bind(i64::from(is_worse))
+    .bind(bundle.bytes().len() as i64)
+    .bind(json(&bundle.provenance))
+    .execute(&mut *connection)
+    .await?;
+    let file = "INSERT INTO bundle_files VALUES ($1, $2)
+                    ON CONFLICT (version) DO UPDATE SET file = $2 WHERE bundle_files.file <> $2";
+    let file = sqlx::query(file).bind(version).bind(&bundle.bytes()[..]);
+    if file.execute(&mut *connection).await?.rows_affected() > 0 {
+        log(connection, Action::AddBundle, None, version).await?;
+    }
+    Ok(())
+}
 
 pub async fn active(connection: &mut AnyConnection) -> Result<Option<BundleVersion>, StoreError> {
     Ok(sqlx::query_scalar(ACTIVATIONS).bind(1i64).fetch_optional(connection).await?.map(BundleVersion))

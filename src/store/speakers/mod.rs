@@ -7,5 +7,6 @@ pub mod fingerprints;
 pub mod fraudsters;
 pub mod pool;
 pub mod records;
+pub mod sample;
 pub mod tombstones;
 pub mod voiceprints;

@@ -1,33 +1,39 @@
-//! Simulated deployments, whose calls the decision is fitted and calibrated on.
+//! Simulated accounts and calls, which the decision is fitted and calibrated on.
 //!
-//! In half of the deployments each caller has a line of their own. In the rest they share a line, a small
-//! vocabulary or both, which makes strangers sound alike, as a call centre's unfamiliar set-up does.
-//! Each call in free speech is judged with every count of own speakers that has a calibration.
+//! A group of like voices shares one set-up. Each member enrols through it and calls through it, and some call again
+//! on a line of their own. Every call claims every account, so about half of an account's impostors share its condition.
+//! The deployment's other speakers mostly do not, so cohorts show nothing of it.
 
 use std::sync::Arc;
 
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngExt};
 
-use super::line::Line;
-use super::vocabulary::Vocabulary;
+use super::setup::{Family, Setup, Speech};
 use crate::bundle::Voiceprint;
 use crate::call::RecordedCall;
 use crate::claim::CohortPool;
-use crate::decision::{COHORT_SIZE, Evidence, Neighbour, OWN_SPEAKER_TIERS, Policy, Shared, Trial};
+use crate::decision::{COHORT_SIZE, DuplicateRule, Evidence, Policy, Trial};
 use crate::engine::Engine;
-use crate::engine::gmm::InvalidGmm;
 use crate::enrolment::{Enrolment, voiceprint};
-use crate::features::{KeptSpeech, SpeechBlock, frames_in, masked_blocks, speech_mask};
-use crate::training::corpus::{Corpus, SECOND, Speaker, floats};
+use crate::features::{KeptSpeech, SpeechBlock, frames_in, masked_blocks};
+use crate::training::corpus::{Corpus, SECOND, Speaker};
 use crate::training::run::Run;
 
-const REPEAT_SPEAKERS: usize = 26;
-const SPEAKERS: usize = 36;
-const ENROLMENT_SECONDS: std::ops::Range<usize> = 20..48;
-/// Enough for the most speech that a policy can use.
-const CALL: usize = 24 * SECOND;
-const IMPOSTOR_CLAIMS_PER_CALL: usize = 12;
+const GROUP_SIZE: usize = 12;
+/// Only speakers with several recordings make genuine trials, so up to this many of a group are such speakers.
+const REPEAT_SPEAKERS: usize = 8;
+const ENROLMENT_SECONDS: std::ops::Range<usize> = 20..56;
+/// A call of this length holds about the most speech that a policy can use.
+const CALL: usize = 20 * SECOND;
+/// A trial's deployment has one of these numbers of other speakers.
+const OWN_SPEAKERS: [usize; 5] = [0, 0, 4, 12, 28];
+/// The chance that they are the rest of the group, and so share its set-up.
+const CHANCE_OF_SHARING_SPEAKERS: f64 = 0.15;
+/// Impostors who share nothing are the least danger, so this share of their trials is left out.
+const UNSHARED_PASSED_OVER: f64 = 0.6;
+/// How many speakers a fold plays, and how many where enrolling them is slow.
+const MOST_ACCOUNTS: [usize; 2] = [120, 60];
 /// The paper's systems are fitted on utterances of this many frames.
 const UTTERANCE_FRAMES: usize = 800;
 
@@ -67,121 +73,169 @@ impl Extend<Self> for Played {
     }
 }
 
-/// What the simulated deployments of one fold share.
+/// A speaker who has enrolled from their first recording.
+#[derive(Clone)]
+pub struct Account<'a> {
+    pub speaker: &'a Speaker,
+    pub voiceprint: Arc<Voiceprint>,
+}
+
+/// What the simulated groups of one fold share.
 pub struct Simulation<'a> {
     pub engine: &'a Engine,
     pub pool: BundledPool,
-    pub corpus: &'a Corpus,
-    pub fold: usize,
+    corpus: &'a Corpus,
+    fold: usize,
+    /// The fold's speakers, enrolled from clean speech.
+    pub accounts: Vec<Account<'a>>,
 }
 
-pub struct Customer<'a> {
-    pub speaker: &'a Speaker,
-    pub voiceprint: Arc<Voiceprint>,
-    /// From another recording than the enrolment, where the speaker has one.
-    pub call: Vec<SpeechBlock>,
-}
+impl<'a> Simulation<'a> {
+    pub fn new(engine: &'a Engine, pool: BundledPool, corpus: &'a Corpus, fold: usize, run: &Run) -> Self {
+        let speakers = corpus.speakers.iter().filter(|speaker| speaker.fold == fold && speaker.can_enrol);
+        let (speakers, simulation) = (
+            speakers.take(MOST_ACCOUNTS[usize::from(engine.has_slow_work())]),
+            Self { engine, pool, corpus, fold, accounts: Vec::new() },
+        );
+        let accounts: Vec<Option<Account>> = run.each("enrolling", &speakers.collect::<Vec<_>>(), |speaker, rng| {
+            simulation.enrol(speaker, &simulation.setup(Family::Clean, rng), rng)
+        });
+        Self { accounts: accounts.into_iter().flatten().collect(), ..simulation }
+    }
 
-fn excerpt<'a>(recording: &'a [i16], length: usize, rng: &mut impl Rng) -> &'a [i16] {
-    let length = length.min(recording.len());
-    &recording[rng.random_range(0..=recording.len() - length)..][..length]
-}
+    pub fn setup(&self, family: Family, rng: &mut impl Rng) -> Setup<'a> {
+        Setup::new(family, self.corpus, self.engine.front_end(), rng)
+    }
 
-/// What the callers share in each of `deployments`.
-pub fn programme(deployments: usize) -> Vec<Shared> {
-    (0..deployments)
-        .map(|place| Shared { line: place % 2 == 1 && place % 8 != 3, vocabulary: place % 4 == 3 })
-        .collect()
-}
+    fn enrol(&self, speaker: &'a Speaker, setup: &Setup, rng: &mut impl Rng) -> Option<Account<'a>> {
+        let samples =
+            setup.excerpt(setup.recordings(speaker).first()?, rng.random_range(ENROLMENT_SECONDS) * SECOND, rng);
+        let Speech { samples, mask } = setup.enrolment(samples, self.engine.front_end());
+        let speech = Enrolment::with_masks(&[samples], vec![mask]).speech;
+        let is_enough = KeptSpeech::total_frames(&speech) >= frames_in(Policy::LEAST_SPEECH);
+        Some(Account { speaker, voiceprint: Arc::new(is_enough.then(|| voiceprint(self.engine, &speech).ok())??) })
+    }
 
-impl Simulation<'_> {
-    pub fn play_all(&self, deployments: &[Shared], run: &Run) -> Result<Played, InvalidGmm> {
+    /// It is from a later recording than the enrolment's, where the set-up has one.
+    pub fn call(&self, speaker: &Speaker, setup: &Setup, rng: &mut impl Rng) -> Option<Vec<SpeechBlock>> {
+        let (first, later) = setup.recordings(speaker).split_first()?;
+        let samples = setup.excerpt(later.choose(rng).unwrap_or(first), CALL, rng);
+        let Speech { samples, mask } = setup.call(samples, self.engine.front_end());
+        let blocks = masked_blocks(self.engine.front_end(), &samples, &mask);
+        (blocks.iter().map(SpeechBlock::frames).sum::<usize>() >= frames_in(Policy::LEAST_SPEECH)).then_some(blocks)
+    }
+
+    /// A set-up for one call by `speaker` alone. Half are clean.
+    pub fn own_line(&self, speaker: &Speaker, rng: &mut impl Rng) -> Setup<'a> {
+        self.setup(if rng.random_bool(0.5) { Family::Clean } else { Family::random(speaker, rng) }, rng)
+    }
+
+    /// An impostor picks someone of their own sex. A corpus has no such labels, so a group comes from the half of the
+    /// accounts that is nearer to a random one.
+    pub fn group(&self, setup: &Setup, rng: &mut impl Rng) -> Vec<&Account<'a>> {
+        let mut accounts: Vec<&Account> =
+            self.accounts.iter().filter(|account| !setup.recordings(account.speaker).is_empty()).collect();
+        let Some(&centre) = accounts.choose(rng) else { return accounts };
+        let distance = |account: &Account| centre.voiceprint.neighbour(0, &account.voiceprint, true).distance;
+        accounts.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+        accounts.truncate(accounts.len().div_ceil(2).max(GROUP_SIZE));
+        accounts.shuffle(rng);
+        let (mut group, mut others): (Vec<_>, Vec<_>) =
+            accounts.into_iter().partition(|account| account.speaker.repeats());
+        others.extend(group.drain(REPEAT_SPEAKERS.min(group.len())..));
+        group.into_iter().chain(others).take(GROUP_SIZE).collect()
+    }
+
+    /// Plays one group for each of `families`.
+    pub fn play_all(&self, families: &[Family], run: &Run) -> Played {
         let name = ["first trial calls", "second trial calls"][self.fold];
-        let played: Result<Vec<_>, _> = run.each(name, deployments, |&shared, rng| self.play(shared, rng));
-        let mut all = Played::default();
-        all.extend(played?);
-        Ok(all)
+        let (played, mut all): (Vec<_>, _) =
+            (run.each(name, families, |&family, rng| self.play(family, rng)), Played::default());
+        all.extend(played);
+        all
     }
 
-    fn play(&self, shared: Shared, rng: &mut impl Rng) -> Result<Played, InvalidGmm> {
-        let (customers, fold, mut played) = (self.customers(shared, rng)?, self.fold, Played::default());
-        let pool = CohortPool::new(&self.pool.voiceprints, customers.iter().map(|customer| &customer.voiceprint));
-        let neighbourhoods: Vec<_> = customers.iter().map(|customer| pool.around(&customer.voiceprint)).collect();
+    fn play(&self, family: Family, rng: &mut impl Rng) -> Played {
+        let setup = self.setup(family, rng);
+        let group = self.group(&setup, rng);
+        let deployment = self.deployment(&group, &setup, rng);
+        let voiceprints = deployment.accounts.iter().map(|account| &account.voiceprint);
+        let pool = CohortPool::new(&self.pool.voiceprints, voiceprints, DuplicateRule::STANDARD);
+        let claimable = &deployment.accounts[..deployment.claimable];
+        let neighbourhoods: Vec<_> = claimable.iter().map(|account| pool.around(&account.voiceprint)).collect();
 
-        let tiers = if shared.vocabulary { 1 } else { OWN_SPEAKER_TIERS.len() };
-        for (caller, customer) in customers.iter().enumerate() {
-            if customer.call.iter().map(SpeechBlock::frames).sum::<usize>() < frames_in(Policy::LEAST_SPEECH) {
-                continue;
-            }
-            let call = RecordedCall::new(self.engine, pool.members(), customer.call.clone());
-            let genuine = customer.speaker.repeats().then_some(caller);
-            for claimed in genuine.into_iter().chain(victims(caller, neighbourhoods[caller].own_speakers(), rng)) {
-                let (neighbourhood, is_genuine) = (&neighbourhoods[claimed], claimed == caller);
-                let parties = [caller, claimed].map(|party| customers[party].speaker.index);
-                let is_stranger = |place: usize| self.pool.speakers.get(place).is_none_or(|one| !parties.contains(one));
-                let others: Vec<usize> =
-                    (0..customers.len()).filter(|other| ![caller, claimed].contains(other)).collect();
-                for (tier, own_speakers) in OWN_SPEAKER_TIERS.into_iter().enumerate().take(tiers) {
-                    let ranking = neighbourhood.ranking(others.sample(rng, own_speakers).copied(), is_stranger);
+        let mut played = Played::default();
+        for (place, caller) in group.iter().map(|account| account.speaker).enumerate() {
+            let own_line = (place % 2 == 0).then(|| self.own_line(caller, rng));
+            for line in std::iter::once(&setup).chain(&own_line) {
+                let Some(speech) = self.call(caller, line, rng) else { continue };
+                let call = RecordedCall::new(self.engine, pool.members(), speech);
+                let kind: Arc<str> = line.family.name(self.corpus).into();
+                for (claimed, neighbourhood) in neighbourhoods.iter().enumerate() {
+                    let parties = [caller.index, claimable[claimed].speaker.index];
+                    let (is_genuine, is_conditioned) = (parties[0] == parties[1], claimed < deployment.conditioned);
+                    let is_clean = !is_conditioned || family == Family::Clean;
+                    let is_shared =
+                        (is_conditioned && std::ptr::eq(line, &setup)) || (is_clean && line.family == Family::Clean);
+                    let is_wanted = match is_genuine {
+                        true => line.recordings(caller).len() > 1,
+                        false => is_shared || !rng.random_bool(UNSHARED_PASSED_OVER),
+                    };
+                    if !is_wanted {
+                        continue;
+                    }
+                    let is_stranger =
+                        |place| self.pool.speakers.get(place).is_none_or(|one: &usize| !parties.contains(one));
+                    let ranking = neighbourhood.ranking(deployment.own_speakers(parties, rng).into_iter(), is_stranger);
                     let claim = neighbourhood.claim(ranking.cohort(COHORT_SIZE));
-                    let (cohort, novelty, looks) =
-                        (claim.cohort().clone(), claim.claimed().novelty, call.decisive_looks(&claim));
-                    played.trials.push(Trial { is_genuine, fold, tier, shared, cohort, novelty, looks });
-                }
-                if shared == Shared::default() {
-                    let whole_pool = neighbourhood.ranking(others.into_iter(), is_stranger).cohort(usize::MAX);
-                    let ranked = call.evidence_after(UTTERANCE_FRAMES, &neighbourhood.claim(whole_pool));
-                    played.utterances.push(Utterance { is_genuine, fold, ranked });
+                    let (fold, kind, looks) = (self.fold, Arc::clone(&kind), call.decisive_looks(&claim));
+                    if !looks.is_empty() {
+                        let (cohort, novelty) = (claim.cohort().clone(), claim.claimed().novelty);
+                        played.trials.push(Trial { is_genuine, fold, kind, is_shared, cohort, novelty, looks });
+                    }
+                    if is_clean && line.family != Family::Script {
+                        let whole_pool = neighbourhood.claim(ranking.cohort(usize::MAX));
+                        let ranked = call.evidence_after(UTTERANCE_FRAMES, &whole_pool);
+                        played.utterances.push(Utterance { is_genuine, fold, ranked });
+                    }
                 }
             }
         }
-        Ok(played)
+        played
     }
 
-    pub fn customers<R: Rng>(&self, shared: Shared, rng: &mut R) -> Result<Vec<Customer<'_>>, InvalidGmm> {
-        let shared_line = shared.line.then(|| Line::shared(rng));
-        let vocabulary = shared.vocabulary.then(|| Vocabulary::random(self.corpus, self.engine.front_end(), rng));
-        let (shared_line, vocabulary) = (shared_line.as_ref(), vocabulary.as_ref());
-        let is_fit = |speaker: &&Speaker| speaker.fold == self.fold && speaker.can_enrol;
-        let (repeating, single): (Vec<_>, Vec<_>) =
-            self.corpus.speakers.iter().filter(is_fit).partition(|s| s.repeats());
-        let mut speakers: Vec<&Speaker> =
-            repeating.sample(rng, REPEAT_SPEAKERS.max(SPEAKERS.saturating_sub(single.len()))).copied().collect();
-        speakers.extend(single.sample(rng, SPEAKERS - speakers.len()));
-
-        let speech = |recording: &[i16], length: usize, chance_of_line: f64, rng: &mut R| {
-            let samples =
-                excerpt(recording, if vocabulary.is_some() { length * Vocabulary::AUDIO_READ } else { length }, rng);
-            let heard = match shared_line {
-                Some(line) => line.carry(samples, rng),
-                None if rng.random_bool(chance_of_line) => Line::random(rng).carry(samples, rng),
-                None => floats(samples),
-            };
-            let settings = self.engine.front_end();
-            (vocabulary.map_or_else(|| speech_mask(&heard), |words| words.speech_mask(settings, &heard)), heard)
-        };
-        let mut customers = Vec::new();
-        for speaker in speakers {
-            let pair: Vec<_> = speaker.recordings.sample(rng, 2).collect();
-            let (mask, samples) = speech(pair[0], rng.random_range(ENROLMENT_SECONDS) * SECOND, 0.2, rng);
-            let enrolled = Enrolment::with_masks(&[samples], vec![mask]).speech;
-            let (mask, samples) = speech(pair[pair.len() - 1], CALL, 0.5, rng);
-            if KeptSpeech::total_frames(&enrolled) >= frames_in(Policy::LEAST_SPEECH) {
-                let call = masked_blocks(self.engine.front_end(), &samples, &mask);
-                customers.push(Customer { speaker, voiceprint: Arc::new(voiceprint(self.engine, &enrolled)?), call });
-            }
+    fn deployment(&self, group: &[&Account<'a>], setup: &Setup, rng: &mut impl Rng) -> Deployment<'a> {
+        let mut accounts: Vec<Account> =
+            group.iter().filter_map(|clean| self.enrol(clean.speaker, setup, rng)).collect();
+        let conditioned = accounts.len();
+        if setup.family != Family::Clean {
+            accounts.extend(group.iter().copied().cloned());
         }
-        Ok(customers)
+        let claimable = accounts.len();
+        let is_outside = |other: &&Account| group.iter().all(|member| member.speaker.index != other.speaker.index);
+        let others: Vec<&Account> = self.accounts.iter().filter(is_outside).collect();
+        accounts.extend(others.sample(rng, OWN_SPEAKERS[OWN_SPEAKERS.len() - 1]).copied().cloned());
+        Deployment { accounts, conditioned, claimable }
     }
 }
 
-/// Whom a caller pretends to be. An impostor picks someone of their own sex, and a corpus has no such
-/// labels, so the nearer half of the customers stands in.
-fn victims(caller: usize, customers: &[Neighbour], rng: &mut impl Rng) -> Vec<usize> {
-    let mut others: Vec<usize> = (0..customers.len()).filter(|&customer| customer != caller).collect();
-    others.sort_by(|&a, &b| customers[a].distance.total_cmp(&customers[b].distance));
-    others.truncate(others.len().div_ceil(2));
-    others.shuffle(rng);
-    others.truncate(IMPOSTOR_CLAIMS_PER_CALL);
-    others
+/// The accounts that one group's calls meet.
+struct Deployment<'a> {
+    /// The group's through its set-up, then the group's clean ones, and then other speakers' clean ones.
+    accounts: Vec<Account<'a>>,
+    /// Where the first and the second of those parts end.
+    conditioned: usize,
+    claimable: usize,
+}
+
+impl Deployment<'_> {
+    /// The places of the accounts that are enrolled beside one trial's claimed one. None is a party's.
+    fn own_speakers(&self, parties: [usize; 2], rng: &mut impl Rng) -> Vec<usize> {
+        let do_share = rng.random_bool(CHANCE_OF_SHARING_SPEAKERS);
+        let places = if do_share { 0..self.conditioned } else { self.claimable..self.accounts.len() };
+        let places: Vec<usize> =
+            places.filter(|&place| !parties.contains(&self.accounts[place].speaker.index)).collect();
+        let count = OWN_SPEAKERS[rng.random_range(0..OWN_SPEAKERS.len())];
+        places.sample(rng, count).copied().collect()
+    }
 }

@@ -1,5 +1,11 @@
-//! Simulated lines, words and deployments, which models are fitted and calibrated on.
+//! Simulated conditions, words and deployments, which models are fitted and calibrated on.
 
+mod background;
+mod channel;
+mod codec;
+mod condition;
 pub mod deployment;
-pub mod line;
+mod effects;
+pub mod setup;
+mod signal;
 mod vocabulary;

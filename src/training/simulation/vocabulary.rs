@@ -4,9 +4,10 @@ use ndarray::{Array2, Axis};
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 
-use crate::features::{Cepstra, FrontEnd, FrontEndSettings, SpeechBlock, masked_blocks, speech_mask, stacked};
-use crate::training::corpus::{Corpus, floats};
+use crate::features::{Cepstra, FrontEnd, FrontEndSettings, SpeechBlock, masked_blocks, stacked};
+use crate::training::corpus::{Corpus, SECOND, floats};
 
+const DONATED: usize = 10 * SECOND;
 const DONORS: usize = 20;
 const SOUNDS_PER_DONOR: std::ops::Range<usize> = 4..40;
 
@@ -25,17 +26,16 @@ impl Vocabulary {
     pub fn random(corpus: &Corpus, settings: &FrontEndSettings, rng: &mut impl Rng) -> Self {
         let (mut sounds, each) = (Vec::new(), rng.random_range(SOUNDS_PER_DONOR));
         for donor in corpus.speakers.sample(rng, DONORS) {
-            let frames = directions(settings, &FrontEnd::speech_in(settings, &floats(donor.usual_enrolment())));
-            let chosen = rand::seq::index::sample(rng, frames.nrows(), each);
+            let frames = directions(settings, &FrontEnd::speech_in(settings, &floats(donor.excerpts(DONATED, 1)[0])));
+            let chosen = rand::seq::index::sample(rng, frames.nrows(), each.min(frames.nrows()));
             sounds.push(frames.select(Axis(0), &chosen.into_vec()));
         }
         Self(stacked(&sounds, settings.views[0].dimension()))
     }
 
-    /// Marks the frames of speech in `samples` that are most like these sounds.
-    pub fn speech_mask(&self, settings: &FrontEndSettings, samples: &[f32]) -> Vec<bool> {
-        let mut mask = speech_mask(samples);
-        let likeness = directions(settings, &masked_blocks(settings, samples, &mask)).dot(&self.0.t());
+    /// Leaves in `mask` only those frames of speech that are most like these sounds.
+    pub fn narrow(&self, settings: &FrontEndSettings, samples: &[f32], mask: &mut [bool]) {
+        let likeness = directions(settings, &masked_blocks(settings, samples, mask)).dot(&self.0.t());
         let likeness = likeness.fold_axis(Axis(1), f32::MIN, |a, &b| a.max(b));
         let mut ranked = likeness.to_vec();
         ranked.sort_by(|a, b| b.total_cmp(a));
@@ -43,6 +43,5 @@ impl Vocabulary {
         for (is_kept, likeness) in mask.iter_mut().filter(|is_speech| **is_speech).zip(likeness) {
             *is_kept = likeness >= least;
         }
-        mask
     }
 }

@@ -84,7 +84,7 @@ async fn dropping_a_call_or_dodging_its_decision_still_counts() {
 async fn little_speech_and_poor_audio_never_lock_but_stop_showing_scores() {
     let deployment = Deployment::guarded().await;
     let (_served, client) = deployment.serve_allison(&[]).await;
-    let clipped: Vec<f32> = voice("carlo-2").iter().map(|sample| (40.0 * sample).clamp(-0.9, 0.9)).collect();
+    let clipped: Vec<f32> = voice("allison-2").iter().map(|sample| (40.0 * sample).clamp(-0.9, 0.9)).collect();
     let calls = [(voice("carlo-2")[..2 * SECOND].to_vec(), Reason::NotEnoughSpeech), (clipped, Reason::PoorAudio)];
     for (earlier, (samples, reason)) in calls.iter().cycle().take(12).enumerate() {
         let events = client.call(start("allison"), audio(samples)).await.unwrap();
@@ -121,4 +121,14 @@ async fn shadow_mode_decides_and_logs_but_never_locks() {
     let (_served, client) = deployment.serve_allison(&["--shadow"]).await;
     assert_eq!(impostors(&client, 7).await, [Reason::Mismatch; 7]);
     assert_eq!(client.decisions("call").await.len(), 7);
+}
+
+#[tokio::test]
+async fn a_shout_that_starts_the_scores_again_does_not_excuse_a_call() {
+    let deployment = Deployment::guarded().await;
+    let (_served, client) = deployment.serve_allison(&["--lockout-attempts", "1"]).await;
+    let mut speech = voice("carlo-2")[..7 * SECOND].to_vec();
+    speech[..6 * SECOND].iter_mut().for_each(|sample| *sample *= 0.05);
+    assert_eq!(client.decide("allison", &speech).await.reason(), Reason::NotEnoughSpeech);
+    assert_eq!(impostors(&client, 1).await, [Reason::Locked]);
 }

@@ -33,23 +33,25 @@ async fn short_clipped_or_noisy_audio_is_refused_by_name() {
 
 #[tokio::test]
 async fn only_the_same_speakers_new_speech_can_be_added() {
-    let (_deployment, _daemon, client) = Deployment::with_allison().await;
-    let later = voice("allison-2");
-    let (added, call) = later.split_at(later.len() / 2);
-    let before = client.decide("allison", call).await;
+    let deployment = Deployment::new().await;
+    let (_daemon, client) = deployment.daemon().await;
+    client.enrol("carlo", &voice("carlo-1")).await.unwrap();
+    let later = voice("carlo-2");
+    let (added, call) = later.split_at(20 * SECOND);
+    let before = client.decide("carlo", call).await;
 
     assert_eq!(cause(client.add("nobody", added).await), "NO_SUCH_SPEAKER");
-    assert_eq!(cause(client.add("allison", &voice("june-1")).await), "NOT_THE_SPEAKER");
-    assert_eq!(cause(client.add("allison", &voice("allison-1")).await), "ALREADY_HEARD");
-    assert_eq!(cause(client.add("allison", &added[..3 * SECOND]).await), "NOT_ENOUGH_SPEECH");
-    let behind_a_recording = [&voice("allison-1")[..12 * SECOND], &voice("carlo-1")].concat();
-    client.add("allison", &behind_a_recording).await.unwrap_err();
-    assert_eq!(client.decide("allison", call).await.log_likelihood_ratio, before.log_likelihood_ratio);
+    assert_eq!(cause(client.add("carlo", &voice("june-1")).await), "NOT_THE_SPEAKER");
+    assert_eq!(cause(client.add("carlo", &voice("carlo-1")).await), "ALREADY_HEARD");
+    assert_eq!(cause(client.add("carlo", &added[..3 * SECOND]).await), "NOT_ENOUGH_SPEECH");
+    let behind_a_recording = [&voice("carlo-1")[..12 * SECOND], &voice("ivrvoice-1")].concat();
+    client.add("carlo", &behind_a_recording).await.unwrap_err();
+    assert_eq!(client.decide("carlo", call).await.log_likelihood_ratio, before.log_likelihood_ratio);
 
-    client.add("allison", added).await.unwrap();
-    let after = client.decide("allison", call).await;
+    client.add("carlo", added).await.unwrap();
+    let after = client.decide("carlo", call).await;
     assert!(after.reason() == Reason::Match && after.log_likelihood_ratio != before.log_likelihood_ratio);
-    assert_eq!(cause(client.add("allison", added).await), "ALREADY_HEARD");
+    assert_eq!(cause(client.add("carlo", added).await), "ALREADY_HEARD");
 }
 
 #[tokio::test]
@@ -57,7 +59,7 @@ async fn added_speech_carries_no_other_voice_in_with_it() {
     let deployment = Deployment::new().await;
     let (_daemon, client) = deployment.daemon().await;
     for (speaker, seconds, is_added) in
-        [("ivrvoice", 3, true), ("ivrvoice", 5, true), ("allison", 2, false), ("allison", 4, false)]
+        [("carlo", 3, true), ("carlo", 5, true), ("allison", 2, false), ("allison", 4, false)]
     {
         let before = client.replace("owner", &voice(&format!("{speaker}-1"))).await.unwrap().speaker.unwrap();
         let mixed = [&voice(&format!("{speaker}-2"))[..14 * SECOND], &voice("june-1")[..seconds * SECOND]].concat();

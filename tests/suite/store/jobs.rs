@@ -97,7 +97,7 @@ async fn a_job_reads_only_under_the_corpus_root() {
 async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle() {
     let (deployment, network) = (Deployment::new().await, tiny_network());
     let (folder, file) = (deployment.path().join("root/people"), deployment.path().join("adapted"));
-    write_corpus(&folder, PITCHES, 2);
+    write_corpus(&folder, PITCHES, 1);
     let served = trainer(&deployment);
     assert_eq!(served.object(&format!("speakers import {}", folder.display()))["enrolled"], 52);
 

@@ -56,16 +56,16 @@ async fn a_call_in_flight_is_not_accepted_once_its_speaker_is_locked_replaced_or
     let (_deployment, _daemon, client) = Deployment::with_allison().await;
     for (speaker, reason) in [("lock", Reason::Locked), ("replace", Reason::NotEnrolled), ("opt out", Reason::OptedOut)]
     {
-        client.enrol(speaker, &voice("june-1")).await.unwrap();
+        client.enrol(speaker, &voice("carlo-1")).await.unwrap();
         let mut call = client.open().await;
         call.send([Input::Start(start(speaker))]);
         call.next().await.unwrap();
         match speaker {
             "lock" => _ = client.trainer().lock_speaker(api::LockSpeakerRequest { speaker_id: speaker.into() }).await,
-            "replace" => _ = client.replace(speaker, &voice("carlo-1")).await.unwrap(),
+            "replace" => _ = client.replace(speaker, &voice("ivrvoice-1")).await.unwrap(),
             _ => client.opt_out(speaker).await,
         }
-        call.send(audio(&voice("june-2")));
+        call.send(audio(&voice("carlo-2")));
         assert_eq!(decision_in(&call.hang_up().await.unwrap()).reason(), reason);
         client.delete(speaker).await.unwrap();
     }

@@ -13,6 +13,8 @@ mod jobs;
 mod keys;
 mod lifecycle;
 mod outages;
+mod own_speakers;
 mod reloading;
+mod starters;
 mod storage;
 mod telephony;

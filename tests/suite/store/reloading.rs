@@ -8,6 +8,7 @@ use voicegate::server::api::{self, Outcome, Reason};
 use crate::support::deployment::Deployment;
 use crate::support::grpc::{Client, audio, decision_in, start};
 use crate::support::process::Served;
+use crate::support::sounds::shifted;
 use crate::support::sounds::{SECOND, voice};
 use crate::support::{STARTER, eventually, other_bundle, small_bundles};
 
@@ -51,23 +52,25 @@ async fn a_call_in_flight_keeps_its_bundle_and_the_next_gets_the_new_one() {
 async fn cohorts_follow_enrolments_and_deletions_from_the_next_call() {
     let deployment = Deployment::new().await;
     let (_processes, [verifier, trainer]) = verifier_and_trainer(&deployment).await;
-    let june_on_allisons_cohort = async || {
+    let sister_on_allisons_cohort = async || {
         let start = api::Start { include_log_likelihoods: true, ..start("allison") };
-        let Event::Score(score) = verifier.call(start, audio(&voice("june-2"))).await.unwrap().remove(4) else {
+        let Event::Score(score) =
+            verifier.call(start, audio(&shifted(&voice("allison-2"), 1))).await.unwrap().remove(4)
+        else {
             panic!()
         };
         score.log_likelihoods.unwrap().cohort.into_iter().fold(f64::MIN, f64::max)
     };
     trainer.enrol("allison", &voice("allison-1")).await.unwrap();
-    let without_june = june_on_allisons_cohort().await;
+    let without_sister = sister_on_allisons_cohort().await;
 
-    trainer.enrol("june", &voice("june-1")).await.unwrap();
-    assert!(june_on_allisons_cohort().await > without_june);
+    trainer.enrol("sister", &shifted(&voice("allison-1"), 1)).await.unwrap();
+    assert!(sister_on_allisons_cohort().await > without_sister);
 
-    trainer.delete("june").await.unwrap();
-    assert_eq!(june_on_allisons_cohort().await, without_june);
-    assert_eq!(verifier.decide("june", &voice("june-2")).await.reason(), Reason::NotEnrolled);
-    assert_eq!(trainer.delete("june").await.unwrap_err().code(), Code::NotFound);
+    trainer.delete("sister").await.unwrap();
+    assert_eq!(sister_on_allisons_cohort().await, without_sister);
+    assert_eq!(verifier.decide("sister", &voice("june-2")).await.reason(), Reason::NotEnrolled);
+    assert_eq!(trainer.delete("sister").await.unwrap_err().code(), Code::NotFound);
 }
 
 #[tokio::test]

@@ -20,14 +20,14 @@ async fn a_voiceprint_survives_a_restart_and_is_rebuilt_the_same_from_kept_speec
 #[tokio::test]
 async fn rows_copied_to_another_speaker_do_not_open_that_account() {
     let (deployment, _daemon, client) = Deployment::with_allison().await;
-    client.enrol("june", &voice("june-1")).await.unwrap();
+    client.enrol("carlo", &voice("carlo-1")).await.unwrap();
     for (table, id) in [("voiceprints", "speaker"), ("speech", "speaker"), ("speakers", "id")] {
         deployment
-            .execute(&format!("UPDATE {table} SET sealed = (SELECT sealed FROM {table} WHERE {id} = 'june')"))
+            .execute(&format!("UPDATE {table} SET sealed = (SELECT sealed FROM {table} WHERE {id} = 'carlo')"))
             .await;
     }
     assert_eq!(client.call(start("allison"), vec![]).await.unwrap_err().code(), Code::DataLoss);
-    assert_eq!(client.decide("june", &voice("june-2")).await.outcome(), Outcome::Accept);
+    assert_eq!(client.decide("carlo", &voice("carlo-2")).await.outcome(), Outcome::Accept);
     client.delete("allison").await.unwrap();
 }
 

@@ -33,7 +33,7 @@ async fn live_twilio_and_audiosocket_calls_end_as_over_grpc_and_another_verifier
     let deployment = Deployment::new().await;
     let (asterisk_side, client) = deployment.serve_allison(&ANY_PORT).await;
     let mut calls = Vec::new();
-    for (place, (caller, outcome)) in [("allison-2", "accept"), ("carlo-2", "inconclusive")].into_iter().enumerate() {
+    for (place, (caller, outcome)) in [("allison-2", "accept"), ("carlo-2", "reject")].into_iter().enumerate() {
         let (speech, uuid) = (on_the_line(caller), format!("{place}{}", &UUID[1..]));
         asterisk_side.object(&format!("calls register {uuid} allison"));
         calls.push((client.decide("allison", &speech).await, outcome, speech, uuid));

@@ -6,7 +6,7 @@ use std::process::Command;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 use voicegate::server::{Config, Daemon};
-use voicegate::store::{KeySource, Location, Lockout, new_key_text};
+use voicegate::store::{KeySource, Location, Lockout, Store, new_key_text};
 
 use super::grpc::Client;
 use super::process::{Served, run, voicegate};
@@ -71,6 +71,11 @@ impl Deployment {
             (config.signals.replay, config.lockout) = (false, Some(Lockout { attempts: 1000, ..Lockout::default() }));
         }
         config
+    }
+
+    pub async fn store(&self) -> Store {
+        let config = self.config();
+        Store::open(&config.store, config.expiry).await.unwrap()
     }
 
     /// In this process.

@@ -1,5 +1,6 @@
 pub mod deployment;
 pub mod grpc;
+pub mod lines;
 pub mod onnx;
 pub mod phones;
 pub mod process;

@@ -1,21 +1,21 @@
-//! The deciding system for one size of own-speaker pool: two discriminants, their calibration, and thresholds.
+//! From evidence to the WGC and WAC scores, and from those to a calibrated log-likelihood ratio.
 
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cohort::Cohort;
+use super::cues::Cues;
 use super::evidence::{Evidence, Novelty, NoveltyCues};
 use super::logistic::fit_logistic;
-use super::threshold::{Covariates, ImpostorCall, Thresholds};
-use super::trial::{FEWEST_TRIALS_PER_CLASS, FitError, Trial, thinned_folds};
+use super::threshold::ScoredLook;
+use super::trial::{FitError, Trial, thinned_folds};
 use super::two_sided::{Combination, NormalisedScores, RisingDiscriminant};
 
 /// The paper thins its trials likewise, because kernel methods grow quickly with them.
 const MOST_EXAMPLES_PER_CLASS: usize = 5000;
 /// The speech at which a score is half way from its early weight to its late one.
 const HALF_WAY_FRAMES: f32 = 400.0;
-const FEWEST_TO_RECALIBRATE: usize = 500;
 
 const INPUTS: usize = 8;
 /// The inputs that grow with the match. None may have a negative weight.
@@ -86,24 +86,20 @@ impl Scorer {
         (Scores { wgc, wac, log_likelihood_ratio }, inputs)
     }
 
-    fn calls(&self, impostors: &[&Trial]) -> Vec<ImpostorCall> {
-        let look = |Trial { cohort, novelty, .. }: &Trial, look| {
-            let ratio = self.scores_and_inputs(look, cohort, *novelty).0.log_likelihood_ratio;
-            (ratio, Covariates::new(look, cohort, *novelty))
-        };
-        impostors.par_iter().map(|trial| trial.looks.iter().map(|each| look(trial, each)).collect()).collect()
+    pub fn scores(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Scores {
+        self.scores_and_inputs(evidence, cohort, novelty).0
     }
-}
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tier {
-    pub(crate) scorer: Scorer,
-    pub(crate) thresholds: Thresholds,
-}
+    pub fn looks(&self, Trial { cohort, novelty, looks, .. }: &Trial) -> Vec<ScoredLook> {
+        let look = |look| ScoredLook {
+            log_likelihood_ratio: self.scores(look, cohort, *novelty).log_likelihood_ratio,
+            cues: Cues::new(look, cohort, *novelty),
+            line_distance: look.line_distance,
+        };
+        looks.iter().map(look).collect()
+    }
 
-impl Tier {
-    /// With `by_line`, callers who share a line get a level of their own, and are not averaged with the rest.
-    pub fn fit(trials: &[&Trial], by_line: bool) -> Result<Self, FitError> {
+    pub fn fit(trials: &[&Trial]) -> Result<Self, FitError> {
         let folds = thinned_folds(trials, MOST_EXAMPLES_PER_CLASS, |trial| (trial.fold, trial.is_genuine))?;
         let impostors: Vec<&Trial> = trials.iter().copied().filter(|trial| !trial.is_genuine).collect();
         let normalisation = ScoreNormalisation::fit(&impostors);
@@ -123,46 +119,16 @@ impl Tier {
             looks.map(|look| (trial.is_genuine, scorer.scores_and_inputs(look, &trial.cohort, trial.novelty).1))
         });
         scorer.weights = fit_logistic(&examples.collect::<Vec<_>>(), RISING_INPUTS);
-
-        let (shared, apart): (Vec<&Trial>, Vec<&Trial>) = impostors.iter().partition(|t| by_line && t.shared.line);
-        if apart.len() < FEWEST_TRIALS_PER_CLASS || (by_line && shared.len() < FEWEST_TRIALS_PER_CLASS) {
-            return Err(FitError);
-        }
-        Ok(Self { thresholds: Thresholds::fit(&scorer.calls(&apart), &scorer.calls(&shared)), scorer })
-    }
-
-    /// Unchanged where the impostors are too few to show a tail.
-    pub fn recalibrated(&self, impostors: &[&Trial]) -> Self {
-        if impostors.len() < FEWEST_TO_RECALIBRATE {
-            return self.clone();
-        }
-        Self {
-            thresholds: self.thresholds.with_shared_line(&self.scorer.calls(impostors)),
-            scorer: self.scorer.clone(),
-        }
-    }
-
-    /// The level that would let `rate` of these impostors in.
-    pub fn level_for(&self, impostors: &[&Trial], rate: f64) -> Result<f32, FitError> {
-        let are_enough = impostors.len() >= FEWEST_TRIALS_PER_CLASS;
-        are_enough.then(|| self.thresholds.tail(&self.scorer.calls(impostors)).level(rate)).ok_or(FitError)
+        Ok(scorer)
     }
 
     pub fn is_valid(&self) -> bool {
-        let Scorer { normalisation, wgc, wac, weights } = &self.scorer;
+        let Self { normalisation, wgc, wac, weights } = self;
+        let numbers = weights.iter().chain(&normalisation.usual_novelty).chain(&normalisation.novelty_bias);
         normalisation.usual_spread > 0.0
             && wgc.is_valid()
             && wac.is_valid()
-            && weights
-                .iter()
-                .chain(&normalisation.usual_novelty)
-                .chain(&normalisation.novelty_bias)
-                .all(|value| value.is_finite())
+            && numbers.sum::<f32>().is_finite()
             && weights[..RISING_INPUTS].iter().all(|&weight| weight >= 0.0)
-            && self.thresholds.is_valid()
-    }
-
-    pub fn scores(&self, evidence: &Evidence, cohort: &Cohort, novelty: Novelty) -> Scores {
-        self.scorer.scores_and_inputs(evidence, cohort, novelty).0
     }
 }
