@@ -26,7 +26,17 @@ export const REASONS = {
   REASON_POOR_AUDIO: "The speech is badly clipped, buried in noise, or at the wrong sample rate.",
   REASON_WATCHLIST: "The voice matches a known fraudster's.",
   REASON_TIMED_OUT: "The call was idle or open for too long.",
-  REASON_DIFFERENT_LINE: "The voice did not match, but the line or room differs from the enrolment's.",
+  REASON_DIFFERENT_LINE: "The voice did not match, but the line or room differs from the enrolment's, or the sample rate is wrong.",
+};
+
+const NETWORK = "If the bundle has no network, add one with “voicegate bundles add-network campplus”.";
+
+/** @type {Record<string, string>} */
+const NEXT_STEPS = {
+  REASON_UNCERTAIN: `Give more speech, in the call or in the enrolment. ${NETWORK}`,
+  REASON_DIFFERENT_LINE: `Give more speech, or enrol from this line. ${NETWORK}`,
+  REASON_NOT_ENOUGH_SPEECH: "Give more, and check that this is the caller's channel.",
+  REASON_LOCKED: "Once you know who is calling, run “voicegate speakers unlock” with their id.",
 };
 
 /** @param {Decision} decision */
@@ -37,7 +47,8 @@ export function outcomeOf(decision) {
 /** @param {Decision} decision */
 export function explain({ reason, fraudster_id }) {
   const explanation = REASONS[reason] ?? sentence(plainName(reason, "REASON_"));
-  return fraudster_id ? `${explanation} Watchlist entry: ${fraudster_id}.` : explanation;
+  const entry = fraudster_id && `Watchlist entry: ${fraudster_id}.`;
+  return [explanation, entry, NEXT_STEPS[reason]].filter(Boolean).join(" ");
 }
 
 /**

@@ -61,6 +61,7 @@ KINDS = {
     "speex": ffmpeg_codec("ogg", "-c:a libspeex -cbr_quality 3 -compression_level 1", 80),
     "g723": ffmpeg_codec("g723_1", "-c:a g723_1 -b:a 6300", 60),
     "g726": ffmpeg_codec("wav", "-c:a g726 -b:a 16k", 0),
+    "vocoder": ffmpeg_codec("codec2", "-c:a libcodec2 -mode 2400", 160),
     "mp3": ffmpeg_codec("mp3", "-c:a libmp3lame -b:a 8k -compression_level 7", 1105),
     "denoiser": ffmpeg_effect(f"{NOISE},afftdn=nr=24:nf=-38", 200),
     "compander": ffmpeg_effect("compand=attacks=0.005:decays=0.12:points=-90/-90|-60/-42|-40/-26|0/-14", 0),

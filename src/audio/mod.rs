@@ -9,6 +9,7 @@ mod misreading;
 mod packets;
 mod resample;
 mod stream;
+mod voices;
 mod wav;
 
 pub use encoding::Encoding;
@@ -17,6 +18,7 @@ pub use folder::{audio_files, has_audio_extension};
 pub use format::AudioFormat;
 pub use resample::Resampler;
 pub use stream::StreamDecoder;
+pub use voices::{VOICES, built_in_samples};
 
 /// The rate at which everything above this module works, in hertz.
 pub const SAMPLE_RATE: u32 = 8000;

@@ -176,6 +176,7 @@ impl Call {
                     Some(block) if !scoring.verification.admits(&block) => {}
                     Some(block) => {
                         fingerprinter.into_iter().for_each(|fingerprinter| fingerprinter.add(&block));
+                        scoring.accumulator.is_attentive = scoring.verification.needs_segments();
                         let work = scoring.accumulator.add(engine, &scoring.verification.claim().models(), &block);
                         self.take(Step::Look(block), work);
                     }

@@ -48,6 +48,10 @@ impl Verification {
         self.signals.need_samples()
     }
 
+    pub fn needs_segments(&self) -> bool {
+        self.signals.need_segments()
+    }
+
     /// Whether `block` may be scored.
     pub fn admits(&mut self, block: &SpeechBlock) -> bool {
         self.signals.admit(&self.claim, block)
@@ -65,7 +69,9 @@ impl Verification {
         // The totals may have started again with this block.
         let earlier_lead = if speech.totals.frames == block.frames() { 0.0 } else { self.summed_lead };
         self.summed_lead = call.summed_lead();
-        let alerts = self.signals.observe(call, ScoredBlock { block, lead: (self.summed_lead - earlier_lead) as f32 });
+        let (lead, segment_similarity) =
+            ((self.summed_lead - earlier_lead) as f32, self.claim.similarity(&speech.totals.latest_segment));
+        let alerts = self.signals.observe(call, ScoredBlock { block, lead, segment_similarity });
         events.extend(alerts.into_iter().map(|alert| Event::Alert { alert, audio }));
         if block.frames() < BLOCK_FRAMES {
             return None;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::bundle::{Bundle, Voiceprint};
 use crate::decision::{Cohort, Evidence, Judge, Policy};
+use crate::engine::network::{Centre, Embedding};
 use crate::engine::{SpeakerModel, Totals};
 
 #[derive(Clone)]
@@ -11,6 +12,7 @@ pub struct Claim {
     /// The claimed speaker's, and then the cohort's.
     pub(super) voiceprints: Vec<Arc<Voiceprint>>,
     pub(super) cohort: Cohort,
+    pub(super) centre: Centre,
     /// What the deployment adds to the bundle's thresholds, in nats.
     pub(super) threshold_rise: f32,
 }
@@ -41,7 +43,18 @@ impl Claim {
     pub fn evidence(&self, totals: &Totals) -> Evidence {
         let evidence =
             Evidence::from_sums(totals.frames, totals.ubm, totals.ratios[0], totals.ratios[1..].iter().copied());
-        Evidence { line_distance: totals.condition.distance_from(&self.claimed().model.condition), ..evidence }
+        let enrolment = &self.claimed().model.condition;
+        Evidence {
+            line_distance: totals.condition.distance_from(enrolment),
+            shared_condition: totals.condition.shared_with(enrolment),
+            similarity: self.similarity(&totals.embedding),
+            ..evidence
+        }
+    }
+
+    /// How like the claimed speaker's a voice is, beyond what the deployment's speakers all share.
+    pub fn similarity(&self, voice: &Embedding) -> Option<f32> {
+        voice.similarity(&self.claimed().model.embedding, &self.centre)
     }
 
     pub fn judge<'a>(&'a self, bundle: &'a Bundle, policy: Policy) -> Judge<'a> {

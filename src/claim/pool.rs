@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::claimed::Claim;
 use crate::bundle::{Bundle, Voiceprint};
 use crate::decision::{COHORT_SIZE, Cohort, DuplicateRule, Neighbour, Ranking};
+use crate::engine::network::Centre;
 use crate::ids::SpeakerId;
 
 /// Bounds the time to start a call, and a verifier's memory.
@@ -81,7 +82,9 @@ impl Neighbourhood<'_> {
 
     pub fn claim(&self, cohort: Cohort) -> Claim {
         let members = cohort.members.iter().map(|member| self.pool.members[member.index]);
+        let own = cohort.own_speakers.iter().map(|&index| &self.pool.members[index].model.embedding);
         Claim {
+            centre: Centre::of(own, 1.0 - cohort.coldness()),
             voiceprints: std::iter::once(self.claimed).chain(members).cloned().collect(),
             cohort,
             threshold_rise: 0.0,

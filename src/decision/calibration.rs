@@ -1,24 +1,20 @@
 //! Fits the deciding system to calls whose truth is known.
 
-use std::collections::BTreeMap;
-
 use rayon::prelude::*;
 
+use super::classes::Classes;
 use super::cohort::DuplicateRule;
 use super::evidence::quantile;
-use super::judge::{Decider, Rejection};
+use super::judge::Decider;
 use super::novelty::NoveltyLimit;
-use super::ramps::{fit_ramps, repetition_ramp};
+use super::ramps::{fit_enrolment_ramps, repetition_ramp};
 use super::scorer::Scorer;
-use super::threshold::{ScoredLook, Thresholds};
+use super::tail::Caution;
+use super::threshold::ScoredLook;
 use super::trial::{FEWEST_TRIALS_PER_CLASS, FitError, Trial};
 
-/// The kind of all impostors whose condition is not the account's.
-const UNSHARED: &str = "unshared";
-/// The share of genuine calls, on any line, that may fall to an early reject.
-const EARLY_REJECTED_SHARE: f32 = 0.005;
-/// The share of genuine calls on the enrolment's line that may be rejected at their end.
-const LAST_REJECTED_SHARE: f32 = 0.012;
+/// Real callers share more than any simulation or sample shows.
+const CAUTION: Caution = Caution { rate_share: 0.5, fewest_in_tail: 20 };
 /// The share of enrolments, over all the kinds of condition, whose audio counts as familiar.
 const FAMILIAR_SHARE: f32 = 0.99;
 /// The share of calls on a clean line that count as being on the line of a clean enrolment.
@@ -39,22 +35,12 @@ impl Decider {
         let trials: Vec<&Trial> = trials.iter().filter(|trial| novelty_limit.allows(trial.novelty)).collect();
 
         let scorer = Scorer::fit(&trials)?;
-        let scored: Vec<Vec<ScoredLook>> = trials.par_iter().map(|trial| scorer.looks(trial)).collect();
-        let (mut genuine, mut impostors) = (Vec::new(), BTreeMap::<&str, Vec<_>>::new());
-        for (trial, looks) in trials.iter().zip(scored) {
-            match trial.is_genuine {
-                true => genuine.push(looks),
-                false => impostors.entry(if trial.is_shared { &trial.kind } else { UNSHARED }).or_default().push(looks),
-            }
-        }
-        impostors.retain(|_, calls| calls.len() >= FEWEST_TRIALS_PER_CLASS);
-
-        let clean = impostors.get(Trial::CLEAN).ok_or(FitError)?;
-        let mut ramps = fit_ramps(&impostors.values().map(Vec::as_slice).collect::<Vec<_>>(), clean, &genuine);
-        ramps.extend(impostors.get(Trial::SCRIPT).and_then(|scripted| repetition_ramp(clean, scripted)));
-        let mut thresholds = Thresholds { ramps, tails: Vec::new() };
-        impostors.iter().for_each(|(kind, calls)| thresholds.hold_for(kind, calls));
-        let rejection = rejection(&genuine, &thresholds, most_line_distance);
+        let classes = Classes::new(&trials, trials.par_iter().map(|trial| scorer.looks(trial)).collect());
+        let clean = classes.impostors.get(Trial::CLEAN).ok_or(FitError)?;
+        let mut ramps = fit_enrolment_ramps(&classes, clean);
+        ramps.extend(classes.impostors.get(Trial::SCRIPT).and_then(|scripted| repetition_ramp(clean, scripted)));
+        let thresholds = classes.thresholds(ramps, CAUTION);
+        let rejection = classes.rejection(&thresholds, most_line_distance);
         Ok(Self {
             duplicates,
             scorer,
@@ -63,6 +49,7 @@ impl Decider {
             most_line_distance,
             most_condition_distance,
             novelty_limit,
+            fusion: None,
         })
     }
 
@@ -70,19 +57,18 @@ impl Decider {
     pub fn holding_for(&self, kind: &str, impostors: &[&Trial]) -> Self {
         let mut decider = self.clone();
         if impostors.len() >= FEWEST_TRIALS_PER_CLASS {
-            decider
-                .thresholds
-                .hold_for(kind, &impostors.par_iter().map(|trial| self.scorer.looks(trial)).collect::<Vec<_>>());
+            let calls: Vec<_> = impostors.par_iter().map(|trial| self.deciding_looks(trial)).collect();
+            let thresholds = decider.fusion.as_mut().map_or(&mut decider.thresholds, |fusion| &mut fusion.thresholds);
+            thresholds.hold_for(kind, &calls, CAUTION);
         }
         decider
     }
-}
 
-fn rejection(genuine: &[Vec<ScoredLook>], thresholds: &Thresholds, most_line_distance: f32) -> Rejection {
-    // A call may end at any look.
-    let on_own_line = genuine.iter().flatten().filter(|look| look.line_distance <= most_line_distance);
-    let margins = on_own_line.map(|look| look.log_likelihood_ratio - thresholds.allowance(&look.cues));
-    let last = quantile(margins, LAST_REJECTED_SHARE).unwrap_or(0.0).min(0.0);
-    let lowest = genuine.iter().filter_map(|call| call.iter().map(|look| look.log_likelihood_ratio).reduce(f32::min));
-    Rejection { early: quantile(lowest, EARLY_REJECTED_SHARE).unwrap_or(0.0).min(last), last }
+    /// The looks at a call, as the fusion scores them where there is one.
+    pub(super) fn deciding_looks(&self, trial: &Trial) -> Vec<ScoredLook> {
+        let two_sided = self.scorer.looks(trial);
+        let Some(fusion) = &self.fusion else { return two_sided };
+        let looks = trial.looks.iter().zip(&two_sided);
+        looks.filter_map(|(evidence, look)| fusion.look(evidence, look, &self.thresholds)).collect()
+    }
 }

@@ -7,6 +7,8 @@ pub const COHORT_SIZE: usize = 20;
 
 /// With fewer own speakers than this, none can be seen to stand out from the rest.
 const FEWEST_TO_FIND_DUPLICATES: usize = 4;
+/// The mean of this many own speakers is as much their own voices as what all callers share.
+const HALF_WARM_SPEAKERS: f32 = 3.0;
 
 /// Tells when an own speaker is the claimed person under another id, who must not be in their cohort.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -45,6 +47,15 @@ pub struct Cohort {
     /// How much better their speech scores on the claimed model than the bundle's speakers' does, on average.
     /// It shows what the deployment's callers share. Zero with no own speakers.
     pub own_speaker_bias: f32,
+    /// The index of every own speaker that the members were chosen from.
+    pub own_speakers: Vec<usize>,
+}
+
+impl Cohort {
+    /// How little the own speakers show of what the deployment's callers share: 1 with none, and falling towards 0.
+    pub fn coldness(&self) -> f32 {
+        HALF_WARM_SPEAKERS / (HALF_WARM_SPEAKERS + self.own_speakers.len() as f32)
+    }
 }
 
 impl Ranking {
@@ -71,13 +82,12 @@ impl Ranking {
     /// The `size` nearest, or as many as there are.
     pub fn cohort(&self, size: usize) -> Cohort {
         let members = self.0.iter().take(size).copied().collect();
-        let [(own_speakers, own), (_, bundled)] = [true, false].map(|is_own| {
-            let z_norm_scores =
-                self.0.iter().filter(|neighbour| neighbour.is_own == is_own).map(|neighbour| neighbour.z_norm_score);
-            let count = z_norm_scores.clone().count();
-            (count, z_norm_scores.sum::<f32>() / count as f32)
+        let group = |is_own: bool| self.0.iter().filter(move |neighbour| neighbour.is_own == is_own);
+        let [own, bundled] = [true, false].map(|is_own| {
+            group(is_own).map(|neighbour| neighbour.z_norm_score).sum::<f32>() / group(is_own).count() as f32
         });
-        Cohort { members, own_speaker_bias: if own_speakers == 0 { 0.0 } else { own - bundled } }
+        let own_speakers: Vec<usize> = group(true).map(|neighbour| neighbour.index).collect();
+        Cohort { members, own_speaker_bias: if own_speakers.is_empty() { 0.0 } else { own - bundled }, own_speakers }
     }
 }
 

@@ -27,6 +27,12 @@ pub enum Cue {
     CallFit,
     LogFrames,
     Frames,
+    LineDistance,
+    SharedCondition,
+    /// See [`Cohort::coldness`].
+    Coldness,
+    /// What the other cues add to the two-sided system's threshold. Only a fusion has it.
+    TwoSidedAllowance,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -53,9 +59,18 @@ impl Cues {
                 Cue::CallFit => evidence.ubm,
                 Cue::LogFrames => (evidence.frames as f32).ln_1p(),
                 Cue::Frames => evidence.frames as f32,
+                Cue::LineDistance => evidence.line_distance,
+                Cue::SharedCondition => evidence.shared_condition,
+                Cue::Coldness => cohort.coldness(),
+                Cue::TwoSidedAllowance => 0.0,
             };
         }
         Self(cues)
+    }
+
+    pub fn with(mut self, cue: Cue, value: f32) -> Self {
+        self.0[cue as usize] = value;
+        self
     }
 
     pub fn get(&self, cue: Cue) -> f32 {

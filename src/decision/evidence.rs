@@ -27,13 +27,25 @@ pub struct Evidence {
     pub cohort: Vec<f32>,
     /// How far the call's condition is from the enrolment's.
     pub line_distance: f32,
+    /// How far both conditions depart from clean speech in the same direction.
+    pub shared_condition: f32,
+    /// How like the claimed speaker's the voice is, from -1 to 1, where the engine has a measure that needs no cohort.
+    pub similarity: Option<f32>,
 }
 
 impl Evidence {
     /// From sums over `frames` frames. With none, every term is zero.
     pub fn from_sums(frames: usize, ubm: f64, speaker: f64, cohort: impl Iterator<Item = f64>) -> Self {
         let mean = |sum: f64| (sum / frames.max(1) as f64) as f32;
-        Self { frames, ubm: mean(ubm), speaker: mean(speaker), cohort: cohort.map(mean).collect(), line_distance: 0.0 }
+        Self {
+            frames,
+            ubm: mean(ubm),
+            speaker: mean(speaker),
+            cohort: cohort.map(mean).collect(),
+            line_distance: 0.0,
+            shared_condition: 0.0,
+            similarity: None,
+        }
     }
 }
 

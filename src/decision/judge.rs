@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::cohort::{Cohort, DuplicateRule};
 use super::cues::Cues;
 use super::evidence::{Evidence, Novelty};
+use super::fusion::Fusion;
 use super::novelty::NoveltyLimit;
 use super::outcome::Reason;
 use super::policy::Policy;
 use super::scorer::{Scorer, Scores};
-use super::threshold::Thresholds;
+use super::threshold::{ScoredLook, Thresholds};
 use super::trial::Trial;
 use crate::features::frames_in;
 
@@ -26,6 +27,8 @@ pub struct Decider {
     /// Beyond this distance from clean speech, a call is too poor to judge.
     pub most_condition_distance: f32,
     pub novelty_limit: NoveltyLimit,
+    /// It takes over at each look that has a similarity.
+    pub fusion: Option<Fusion>,
 }
 
 /// The log-likelihood ratios under which a call is rejected.
@@ -38,6 +41,10 @@ pub struct Rejection {
 
 impl Rejection {
     const NEVER: Self = Self { early: f32::MIN, last: f32::MIN };
+
+    pub(super) fn is_valid(self) -> bool {
+        [self.early, self.last, 0.0].is_sorted()
+    }
 
     /// On an account's own line, whatever raises impostors raises its holder too. A few seconds may not show the line,
     /// so the early level stays.
@@ -56,7 +63,8 @@ impl Decider {
         (duplicates.margin + duplicates.copy_share).is_finite()
             && scorer.is_valid()
             && thresholds.is_valid()
-            && [rejection.early, rejection.last, 0.0].is_sorted()
+            && rejection.is_valid()
+            && self.fusion.as_ref().is_none_or(Fusion::is_valid)
             && most_line_distance.min(*most_condition_distance) >= 0.0
     }
 
@@ -65,8 +73,7 @@ impl Decider {
     }
 
     pub fn judge<'a>(&'a self, cohort: &'a Cohort, novelty: Novelty, policy: Policy) -> Judge<'a> {
-        let level = self.thresholds.level(policy.false_accept_rate().fraction());
-        Judge { decider: self, level, rise: 0.0, cohort, novelty, policy }
+        Judge { decider: self, alarm_rate: None, rise: 0.0, cohort, novelty, policy }
     }
 }
 
@@ -84,8 +91,7 @@ pub struct Assessment {
 /// A [`Decider`] set up for one claim under one policy.
 pub struct Judge<'a> {
     decider: &'a Decider,
-    /// The threshold before any cue is added.
-    level: f32,
+    alarm_rate: Option<f64>,
     rise: f32,
     cohort: &'a Cohort,
     novelty: Novelty,
@@ -96,7 +102,7 @@ impl Judge<'_> {
     /// With thresholds that this `rate` of strangers on clean lines would pass. It is for alarms, and never for an accept:
     /// an impostor can choose to share a line, but a customer does not choose a fraudster's.
     pub fn for_alarms_at(self, rate: f64) -> Self {
-        Self { level: self.decider.thresholds.level_for(Trial::CLEAN, rate), ..self }
+        Self { alarm_rate: Some(rate), ..self }
     }
 
     /// With every threshold higher by `rise` nats.
@@ -108,18 +114,30 @@ impl Judge<'_> {
         if evidence.frames == 0 {
             return Assessment::default();
         }
+        let (decider, scores) = (self.decider, self.decider.scorer.scores(evidence, self.cohort, self.novelty));
         let cues = Cues::new(evidence, self.cohort, self.novelty);
-        let is_on_different_line = evidence.line_distance > self.decider.most_line_distance;
-        // Another line, or a wrong sample rate, can make anyone a stranger.
-        let rejection = match is_on_different_line {
-            true => Rejection::NEVER,
-            false => self.decider.rejection.raised_by(self.decider.thresholds.allowance(&cues)),
+        let two_sided = ScoredLook { log_likelihood_ratio: scores.log_likelihood_ratio, cues };
+        let fused = decider.fusion.as_ref().and_then(|fusion| {
+            Some((fusion.look(evidence, &two_sided, &decider.thresholds)?, &fusion.thresholds, fusion.rejection))
+        });
+        let (ScoredLook { log_likelihood_ratio, cues }, thresholds, rejection) =
+            fused.unwrap_or((two_sided, &decider.thresholds, decider.rejection));
+
+        let level = match self.alarm_rate {
+            Some(rate) => thresholds.level_for(Trial::CLEAN, rate),
+            None => thresholds.level(self.policy.false_accept_rate().fraction()),
         };
+        let is_on_different_line = evidence.line_distance > decider.most_line_distance;
         Assessment {
             frames: evidence.frames,
-            scores: self.decider.scorer.scores(evidence, self.cohort, self.novelty),
-            threshold: self.decider.thresholds.at(self.level, &cues) + self.rise,
-            rejection,
+            scores: Scores { log_likelihood_ratio, ..scores },
+            threshold: thresholds.at(level, &cues) + self.rise,
+            // Another line, or a wrong sample rate, can make anyone a stranger.
+            rejection: if is_on_different_line {
+                Rejection::NEVER
+            } else {
+                rejection.raised_by(thresholds.allowance(&cues))
+            },
             is_on_different_line,
         }
     }

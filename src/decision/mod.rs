@@ -1,10 +1,13 @@
 //! From per-model log-likelihoods to a calibrated decision, whichever engine made them.
 
 mod calibration;
+mod classes;
 mod cohort;
 mod cues;
 mod discriminant;
 mod evidence;
+mod fusion;
+mod fusion_calibration;
 mod judge;
 mod logistic;
 mod novelty;
@@ -22,6 +25,7 @@ pub use cohort::{COHORT_SIZE, Cohort, DuplicateRule, Neighbour, Ranking};
 pub use cues::Cue;
 pub use discriminant::{Discriminant, Examples, Kernel, cross_validated};
 pub use evidence::{Evidence, Novelty, lead, mean_and_deviation};
+pub use fusion::Fusion;
 pub use judge::{Assessment, Decider, Judge, Rejection};
 pub use logistic::fit_logistic;
 pub use novelty::NoveltyLimit;

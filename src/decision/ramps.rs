@@ -5,6 +5,7 @@ use nalgebra::DMatrix;
 use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 
+use super::classes::Classes;
 use super::cues::Cue;
 use super::evidence::{mean_and_deviation, quantile};
 use super::threshold::{Ramp, ScoredLook};
@@ -36,10 +37,11 @@ struct Looks {
 }
 
 impl Looks {
-    fn new<'a>(calls: impl Iterator<Item = &'a [ScoredLook]> + Clone, units: &[Ramp]) -> Self {
+    fn new<'a>(calls: impl Iterator<Item = &'a [ScoredLook]> + Clone, fixed: &[Ramp], units: &[Ramp]) -> Self {
         let looks: Vec<&ScoredLook> = calls.clone().flatten().collect();
+        let added = |look: &ScoredLook| fixed.iter().map(|ramp| ramp.at(&look.cues)).sum::<f32>();
         Self {
-            ratios: looks.iter().map(|look| look.log_likelihood_ratio).collect(),
+            ratios: looks.iter().map(|look| look.log_likelihood_ratio - added(look)).collect(),
             values: Array2::from_shape_fn((looks.len(), units.len()), |(look, unit)| units[unit].at(&looks[look].cues)),
             lengths: calls.map(<[_]>::len).collect(),
         }
@@ -71,17 +73,18 @@ impl Looks {
     }
 }
 
-/// `impostors` has the calls of each kind.
-pub fn fit_ramps(
-    impostors: &[&[Vec<ScoredLook>]],
-    clean: &[Vec<ScoredLook>],
-    genuine: &[Vec<ScoredLook>],
-) -> Vec<Ramp> {
-    let units = unit_ramps(clean, genuine);
+/// The two-sided system's ramps.
+pub fn fit_enrolment_ramps(classes: &Classes, clean: &[Vec<ScoredLook>]) -> Vec<Ramp> {
+    let units: Vec<Ramp> = FITTED_CUES.into_iter().filter_map(|cue| unit_ramp(cue, clean, &classes.genuine)).collect();
+    fit_ramps(classes, &[], &units)
+}
+
+/// Scales each of `units`, for a threshold that has the `fixed` ramps too.
+pub fn fit_ramps(Classes { genuine, impostors }: &Classes, fixed: &[Ramp], units: &[Ramp]) -> Vec<Ramp> {
     let kinds: Vec<Looks> =
-        impostors.par_iter().map(|calls| Looks::new(calls.iter().map(Vec::as_slice), &units)).collect();
+        impostors.par_iter().map(|(_, calls)| Looks::new(calls.iter().map(Vec::as_slice), fixed, units)).collect();
     let hung_up = genuine.iter().zip(GENUINE_LOOKS.cycle()).map(|(call, looks)| &call[..looks.min(call.len())]);
-    let genuine = Looks::new(hung_up, &units);
+    let genuine = Looks::new(hung_up, fixed, units);
 
     let (metric, mut weights) = (inverse_covariance(&genuine.values), Array1::zeros(units.len()));
     for step in 0..STEPS {
@@ -96,7 +99,7 @@ pub fn fit_ramps(
         weights.scaled_add((1.0 - step as f32 / STEPS as f32) / direction.dot(&gradient).sqrt().max(1.0), &direction);
         weights.mapv_inplace(|weight| weight.max(LEAST_WEIGHT));
     }
-    units.into_iter().zip(weights).map(|(unit, weight)| Ramp { slope: unit.slope * weight, ..unit }).collect()
+    units.iter().zip(weights).map(|(&unit, weight)| Ramp { slope: unit.slope * weight, ..unit }).collect()
 }
 
 /// A real script says the same words again and again, which a simulated one cannot. So the ramp lies just above free
@@ -112,15 +115,11 @@ pub fn repetition_ramp(clean: &[Vec<ScoredLook>], scripted: &[Vec<ScoredLook>]) 
     (whole > begins).then(|| Ramp { cue, centre: begins, slope: height / (whole - begins), least: 0.0, most: f32::MAX })
 }
 
-/// Each rises by 1 a deviation, from the median of clean calls.
-fn unit_ramps(clean: &[Vec<ScoredLook>], all: &[Vec<ScoredLook>]) -> Vec<Ramp> {
-    let ramp = |cue: Cue| {
-        let values =
-            |calls: &[Vec<ScoredLook>]| calls.iter().flatten().map(|look| look.cues.get(cue)).collect::<Vec<_>>();
-        let (centre, deviation) = (quantile(values(clean).into_iter(), 0.5)?, mean_and_deviation(&values(all)).1);
-        (deviation > f32::EPSILON).then(|| Ramp { cue, centre, slope: deviation.recip(), least: 0.0, most: f32::MAX })
-    };
-    FITTED_CUES.into_iter().filter_map(ramp).collect()
+/// It rises from the median of `clean` calls, by 1 for each deviation of `all`.
+fn unit_ramp(cue: Cue, clean: &[Vec<ScoredLook>], all: &[Vec<ScoredLook>]) -> Option<Ramp> {
+    let values = |calls: &[Vec<ScoredLook>]| calls.iter().flatten().map(|look| look.cues.get(cue)).collect::<Vec<_>>();
+    let (centre, deviation) = (quantile(values(clean).into_iter(), 0.5)?, mean_and_deviation(&values(all)).1);
+    (deviation > f32::EPSILON).then(|| Ramp { cue, centre, slope: deviation.recip(), least: 0.0, most: f32::MAX })
 }
 
 fn inverse_covariance(values: &Array2<f32>) -> Array2<f32> {

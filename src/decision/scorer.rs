@@ -94,7 +94,6 @@ impl Scorer {
         let look = |look| ScoredLook {
             log_likelihood_ratio: self.scores(look, cohort, *novelty).log_likelihood_ratio,
             cues: Cues::new(look, cohort, *novelty),
-            line_distance: look.line_distance,
         };
         looks.iter().map(look).collect()
     }

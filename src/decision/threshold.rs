@@ -6,7 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::cues::{Cue, Cues};
-use super::tail::Tail;
+use super::tail::{Caution, Tail};
+use super::trial::Trial;
+
+const SUMMARY_RATES: [f64; 6] = [1e-8, 1e-4, 1e-3, 0.01, 0.03, 0.1];
 
 /// What one cue adds to the threshold: a straight line, cut off at both ends.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -29,7 +32,6 @@ impl Ramp {
 pub struct ScoredLook {
     pub log_likelihood_ratio: f32,
     pub cues: Cues,
-    pub line_distance: f32,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,12 +48,20 @@ impl Thresholds {
     }
 
     /// Makes the rate hold for these impostors too, in place of any earlier ones of the same kind.
-    pub fn hold_for(&mut self, kind: &str, calls: &[Vec<ScoredLook>]) {
+    pub fn hold_for(&mut self, kind: &str, calls: &[Vec<ScoredLook>], caution: Caution) {
         let margin = |look: &ScoredLook| look.log_likelihood_ratio - self.allowance(&look.cues);
         // An impostor gets in by passing at any look, so each call counts by its best.
-        let tail = Tail::new(calls.iter().map(|call| call.iter().map(margin).fold(f32::MIN, f32::max)).collect());
+        let best = calls.iter().map(|call| call.iter().map(margin).fold(f32::MIN, f32::max));
+        let tail = Tail::new(best.collect(), caution);
         self.tails.retain(|(name, _)| name != kind);
         self.tails.push((kind.into(), tail));
+    }
+
+    /// Nearly the same levels from a few numbers.
+    pub fn summary(&self) -> Self {
+        let tail = |level: &dyn Fn(f64) -> f32| Tail(SUMMARY_RATES.map(|rate| (rate.ln() as f32, level(rate))).into());
+        let (worst, clean) = (tail(&|rate| self.level(rate)), tail(&|rate| self.level_for(Trial::CLEAN, rate)));
+        Self { ramps: self.ramps.clone(), tails: vec![("worst".into(), worst), (Trial::CLEAN.into(), clean)] }
     }
 
     /// The threshold before any cue is added.

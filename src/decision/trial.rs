@@ -30,6 +30,8 @@ impl Trial {
     pub const CLEAN: &str = "clean";
     /// The kind of speech that is narrowed to a few sounds.
     pub const SCRIPT: &str = "script";
+    /// The kind of a call that shares the account's condition, and then goes over a line of its own.
+    pub const BEHIND_A_LINE: &str = "behind a line";
 
     pub fn last_look(&self) -> &Evidence {
         self.looks.last().expect("a trial has a look")

@@ -35,7 +35,9 @@ pub struct Totals {
     /// What the speech came through. It is empty once the accumulator has settled.
     pub condition: ConditionVector,
     /// It is empty until a network has heard some of the speech.
-    embedding: Embedding,
+    pub embedding: Embedding,
+    /// Of just the segment that the latest block completed. It is empty where the network heard none.
+    pub latest_segment: Embedding,
 }
 
 impl Totals {
@@ -43,7 +45,8 @@ impl Totals {
     pub fn select(&self, models: &[usize]) -> Self {
         let select = |sums: &[f64]| models.iter().map(|&model| sums[model]).collect();
         let (ratios, frame_ratios) = (select(&self.ratios), select(&self.frame_ratios));
-        Self { ratios, frame_ratios, condition: self.condition.clone(), embedding: self.embedding.clone(), ..*self }
+        let (embedding, latest_segment) = (self.embedding.clone(), self.latest_segment.clone());
+        Self { ratios, frame_ratios, condition: self.condition.clone(), embedding, latest_segment, ..*self }
     }
 
     /// A quick model of the `speech` that gave these totals. It is good only for how that speech scores on others.
@@ -100,6 +103,9 @@ pub struct Accumulator {
     gmm: LogLikelihoods,
     segmenter: Segmenter,
     embedding_sum: Option<Array1<f32>>,
+    latest_segment: Option<Array1<f32>>,
+    /// Once it has settled, the network hears only a sample of the speech, unless this is set.
+    pub is_attentive: bool,
 }
 
 impl Accumulator {
@@ -114,6 +120,8 @@ impl Accumulator {
             gmm: LogLikelihoods::new(&engine.gmm, models),
             segmenter: Segmenter::default(),
             embedding_sum: None,
+            latest_segment: None,
+            is_attentive: false,
         }
     }
 
@@ -128,21 +136,30 @@ impl Accumulator {
     }
 
     pub fn totals(&self, engine: &Engine, models: &[&SpeakerModel]) -> Totals {
-        let embedding = engine.network.as_ref().zip(self.embedding_sum.as_ref());
-        let embedding = embedding.map(|(network, sum)| network.embedding(sum)).unwrap_or_default();
-        self.totals_with(engine, models, embedding)
+        let [embedding, latest_segment] = [&self.embedding_sum, &self.latest_segment].map(|sum| {
+            engine.network.as_ref().zip(sum.as_ref()).map(|(network, sum)| network.embedding(sum)).unwrap_or_default()
+        });
+        Totals { latest_segment, ..self.totals_with(engine, models, embedding) }
     }
 
     fn totals_with(&self, engine: &Engine, models: &[&SpeakerModel], embedding: Embedding) -> Totals {
         let LogLikelihoods { frames, ubm, ref ratios, ref counts } = self.gmm;
         let fused = |(&ratio, model): (&f64, &&SpeakerModel)| match &engine.network {
             None => ratio,
-            Some(network) if embedding.0.is_empty() => ratio * f64::from(network.gmm_only_scale),
+            Some(network) if embedding.is_empty() => ratio * f64::from(network.gmm_only_scale),
             Some(_) => ratio + frames as f64 * f64::from(embedding.ratio(&model.embedding)),
         };
         let condition = if self.is_settled { ConditionVector::default() } else { engine.gmm.condition(counts) };
         let fused = ratios.iter().zip(models).map(fused).collect();
-        Totals { frames, ubm, ratios: fused, frame_ratios: ratios.clone(), condition, embedding }
+        Totals {
+            frames,
+            ubm,
+            ratios: fused,
+            frame_ratios: ratios.clone(),
+            condition,
+            embedding,
+            latest_segment: Embedding::default(),
+        }
     }
 
     /// The totals are up to date once the result of any work that it returns has been added.
@@ -182,6 +199,7 @@ impl Accumulator {
     }
 
     pub fn add_result(&mut self, SlowResult(SegmentEmbedding(part)): SlowResult) {
+        self.latest_segment = Some(part.clone());
         self.embedding_sum = Some(self.embedding_sum.take().into_iter().fold(part, |part, sum| part + sum));
     }
 
@@ -193,7 +211,13 @@ impl Accumulator {
     }
 
     fn segment(&mut self, engine: &Engine, block: &SpeechBlock) -> Option<SlowWork> {
-        engine.network.as_ref().and_then(|_| self.segmenter.push(block)).map(SlowWork)
+        engine.network.as_ref()?;
+        self.latest_segment = None;
+        let segment = match self.is_settled {
+            true => self.segmenter.sample(block, self.is_attentive),
+            false => self.segmenter.push(block),
+        };
+        segment.map(SlowWork)
     }
 
     fn rescore(&mut self, engine: &Engine, models: &[&SpeakerModel]) {

@@ -1,4 +1,4 @@
-//! A bundle's sources of evidence, whose log-likelihood ratios are added.
+//! A bundle's sources of evidence.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ pub struct Engine {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SpeakerModel {
     pub(crate) gmm: GmmModel,
-    pub(crate) embedding: Embedding,
+    pub embedding: Embedding,
     /// What the speech came through.
     pub condition: ConditionVector,
 }
@@ -33,7 +33,7 @@ pub struct ModelledSpeech {
 impl SpeakerModel {
     /// The mean log-likelihood ratio of this speaker's speech on `other`, and of the reverse.
     pub fn cross_scores(&self, other: &Self) -> [f32; 2] {
-        let network = if self.embedding.0.is_empty() { 0.0 } else { self.embedding.ratio(&other.embedding) };
+        let network = self.embedding.ratio(&other.embedding);
         self.gmm.cross_scores(&other.gmm).map(|gmm| gmm + network)
     }
 }
@@ -53,6 +53,11 @@ impl Engine {
         self.network.is_some()
     }
 
+    /// Whether it can tell what speech came through. The paper's set-ups and bundles of format 1 cannot.
+    pub fn measures_conditions(&self) -> bool {
+        self.gmm.conditions.is_some()
+    }
+
     pub fn is_valid(&self) -> bool {
         self.gmm.is_valid()
             && self.front_end().keeps_audio == self.network.is_some()
@@ -60,7 +65,7 @@ impl Engine {
     }
 
     pub fn can_score(&self, model: &SpeakerModel) -> bool {
-        self.gmm.can_score(&model.gmm) && model.embedding.fits(self.network.as_ref())
+        self.gmm.can_score(&model.gmm) && NetworkEngine::can_score(self.network.as_ref(), &model.embedding)
     }
 
     /// Each session is normalised on its own.

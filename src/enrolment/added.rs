@@ -47,22 +47,28 @@ fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result
     // The verdict is on all of it: picking the best windows first would flatter an impostor.
     let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");
     let judge = claim.judge(bundle, Policy::at_rate(rate));
-    if judge.last_verdict(judge.assess(&claim.evidence(&bundle.engine.score(&claim.models(), &fresh)))) != Reason::Match
-    {
+    let whole = claim.evidence(&bundle.engine.score(&claim.models(), &fresh));
+    if judge.last_verdict(judge.assess(&whole)) != Reason::Match {
         return Err(EnrolmentError::NotTheSpeaker);
     }
 
     let as_a_call = claim.judge(bundle, Policy::default());
-    let weigh = |window: &[SpeechBlock]| {
+    let weigh = |(start, window): (usize, &[SpeechBlock])| {
         let totals = bundle.engine.score(&claim.models(), window);
-        let look = as_a_call.assess(&claim.evidence(&totals));
-        ((lead(&totals.ratios) / totals.frames as f64) as f32, look.scores.log_likelihood_ratio >= look.threshold)
+        let evidence = claim.evidence(&totals);
+        // A similarity is the surer measure, but a window may be too short to have one.
+        let lead = match whole.similarity {
+            Some(_) => evidence.similarity?,
+            None => (lead(&totals.ratios) / totals.frames as f64) as f32,
+        };
+        let look = as_a_call.assess(&evidence);
+        Some((start, lead, look.scores.log_likelihood_ratio >= look.threshold))
     };
-    let windows: Vec<(f32, bool)> = blocks.windows(WINDOW_BLOCKS).map(weigh).collect();
-    let mut leads: Vec<f32> = windows.iter().map(|(lead, _)| *lead).collect();
+    let windows: Vec<(usize, f32, bool)> = blocks.windows(WINDOW_BLOCKS).enumerate().filter_map(weigh).collect();
+    let mut leads: Vec<f32> = windows.iter().map(|(_, lead, _)| *lead).collect();
     leads.sort_by(f32::total_cmp);
     let mut is_vouched_for = vec![false; blocks.len()];
-    for (start, &(lead, would_be_accepted)) in windows.iter().enumerate() {
+    for (start, lead, would_be_accepted) in windows {
         if lead < LEAST_SHARE_OF_LEAD * leads[leads.len() / 2] {
             is_kept[start..][..WINDOW_BLOCKS].fill(false);
         } else if would_be_accepted {

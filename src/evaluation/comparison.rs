@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::lists::{Audio, ListedTrial, Recording, TrialList};
-use super::{EvaluationError, evaluate};
+use super::{EvaluationError, Summary, SystemScores, evaluate};
 use crate::bundle::Bundle;
-use crate::decision::{Outcome, Policy};
+use crate::decision::{Decider, Policy};
 use crate::training::{HeldOutSpeaker, Progress};
 
 /// Half of these impostors are of the other sex and never get in, so this is about the default policy's 1%.
@@ -22,6 +22,8 @@ pub struct Measurement {
     pub equal_error_rate: f64,
     pub impostors_accepted: f64,
     pub genuine_accepted: f64,
+    /// The low and high end for each of those in turn.
+    pub intervals: Option<[[f64; 2]; 3]>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -85,17 +87,17 @@ fn measure(
         }
     }
     let results = evaluate(bundle, list, Policy::default(), usize::MAX, progress)?;
-    let accepted = |is_genuine: bool| {
-        let trials =
-            results.trials.iter().zip(&results.list.trials).filter(|(_, listed)| listed.is_genuine == is_genuine);
-        trials.clone().filter(|(trial, _)| trial.reason.outcome() == Outcome::Accept).count() as f64
-            / trials.count() as f64
-    };
-    Ok(Measurement {
-        equal_error_rate: results.score_set(results.trials.iter().map(|trial| trial.score.into())).equal_error_rate(),
-        impostors_accepted: accepted(false),
-        genuine_accepted: accepted(true),
-    })
+    let Summary { systems, calls } = Summary::new(&results, &[SystemScores::new(bundle, Decider::NAME, &results)?]);
+    let people = speakers.iter().filter(|speaker| !speaker.calls.is_empty()).count();
+    let figures = [
+        (systems.first().map(|system| system.eer), people),
+        (calls.impostors_accepted, people * (people - 1) / 2),
+        (calls.genuine_accepted, people),
+    ];
+    let figures = figures.map(|(rate, tries)| rate.expect("several speakers call").allowing_for_unseen(tries));
+    let [equal_error_rate, impostors_accepted, genuine_accepted] = figures.map(|figure| figure.value);
+    let intervals = Some(figures.map(|figure| [figure.low, figure.high]));
+    Ok(Measurement { equal_error_rate, impostors_accepted, genuine_accepted, intervals })
 }
 
 #[cfg(test)]
@@ -108,6 +110,7 @@ mod tests {
                 equal_error_rate,
                 impostors_accepted,
                 genuine_accepted,
+                intervals: None,
             });
         Comparison { population: String::new(), speakers: 0, active, candidate }.worse_because()
     }

@@ -51,10 +51,8 @@ impl ImpostorTrials {
             [accepted.map(weight).fold(0.0, |sum, weight| sum + weight) / self.0.iter().map(weight).sum::<f64>()]
         };
         let [rate] = Draws::new(self.parties()).estimates(rate_in);
-        // Resampling cannot show accepts that never happened. None in n independent tries still allows a rate of 3/n.
         let pairs = self.0.iter().map(|trial| [trial.caller.min(trial.claimed), trial.caller.max(trial.claimed)]);
-        let unseen = 3.0 / pairs.collect::<HashSet<_>>().len() as f64;
-        Estimate { high: rate.high.max(unseen).min(1.0), ..rate }
+        rate.allowing_for_unseen(pairs.collect::<HashSet<_>>().len())
     }
 
     /// The rise that should follow the one `in_force`. It grows only where the whole interval is over the policy, and

@@ -15,6 +15,14 @@ pub struct Estimate {
     pub high: f64,
 }
 
+impl Estimate {
+    /// Resampling cannot show what never happened. None in n independent `tries` still allows a rate of 3/n.
+    pub fn allowing_for_unseen(self, tries: usize) -> Self {
+        let unseen = (3.0 / tries as f64).min(1.0);
+        Self { low: self.low.min(1.0 - unseen), high: self.high.max(unseen), ..self }
+    }
+}
+
 /// How many times each speaker was drawn.
 pub struct Draw(Vec<f64>);
 

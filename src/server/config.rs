@@ -19,6 +19,7 @@ pub const LARGEST_MESSAGE_BYTES: usize = 4 << 20;
 /// A queue this long takes a typical speaker network about half a second to clear.
 const QUEUED_PER_CORE: usize = 20;
 const CALLS_PER_CORE: u32 = 1000;
+const CALLS_PER_CORE_WITH_NETWORK: u32 = 250;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -28,7 +29,8 @@ pub enum Role {
 
 #[derive(Clone, Copy)]
 pub struct Limits {
-    pub calls: u32,
+    /// `None` follows the number of cores and the active engine.
+    pub calls: Option<u32>,
     /// Limits both the time that a call is open and the length of its audio.
     pub call_length: Duration,
     /// How long a client may send nothing, or read nothing.
@@ -40,11 +42,22 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            calls: CALLS_PER_CORE * cores() as u32,
+            calls: None,
             call_length: Duration::from_secs(4 * 3600),
             idle: Duration::from_secs(3600),
             held_speech: Duration::from_secs(1800),
         }
+    }
+}
+
+impl Limits {
+    pub fn most_calls(self, has_network: bool) -> u32 {
+        self.calls.unwrap_or(cores() as u32 * if has_network { CALLS_PER_CORE_WITH_NETWORK } else { CALLS_PER_CORE })
+    }
+
+    /// The most calls under any engine.
+    pub fn most_calls_ever(self) -> u32 {
+        self.most_calls(false)
     }
 }
 

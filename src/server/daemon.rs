@@ -60,7 +60,7 @@ impl Daemon {
 
     pub async fn start_with_adapters(config: Config, adapters: Vec<Box<dyn Adapter>>) -> Result<Self, ServerError> {
         let transports = std::iter::once(Transport::Api.name()).chain(adapters::names());
-        let metrics = telemetry::install(config.limits.calls, transports);
+        let metrics = telemetry::install(transports);
         let store = Arc::new(Store::open(&config.store, config.expiry).await?);
         preflight::check(&config, &adapters, store.api_keys().await?.iter().any(|key| key.revoked_at.is_none()))?;
         let is_exposed = preflight::is_exposed(&config, &adapters);
@@ -101,6 +101,7 @@ impl Daemon {
         }
         daemon.background.extend(tls_following);
         daemon.background.spawn(telemetry::run_upkeep(metrics.clone()));
+        daemon.background.spawn(Arc::clone(&daemon.calls).keep_reporting_limit());
         daemon.start_polling_store(models);
 
         if let Some(listener) = http {

@@ -69,7 +69,7 @@ const QUEUE_PROBE: Duration = Duration::from_millis(100);
 const PROBES_PER_UPKEEP: usize = 50;
 
 /// The process has one recorder, however many daemons it starts.
-pub fn install(most_calls: u32, transports: impl Iterator<Item = &'static str>) -> PrometheusHandle {
+pub fn install(transports: impl Iterator<Item = &'static str>) -> PrometheusHandle {
     static HANDLE: LazyLock<PrometheusHandle> = LazyLock::new(|| {
         let builder = BUCKETS.iter().try_fold(PrometheusBuilder::new(), |builder, &(name, buckets)| {
             builder.set_buckets_for_metric(Matcher::Full(name.into()), buckets)
@@ -91,7 +91,6 @@ pub fn install(most_calls: u32, transports: impl Iterator<Item = &'static str>) 
         handle
     });
     let handle = HANDLE.clone();
-    gauge!(CALLS_LIMIT).set(most_calls);
     transports.for_each(|transport| counter!(CALLS, "transport" => transport).increment(0));
     handle
 }
@@ -259,6 +258,10 @@ pub fn speakers_reviewed(own: Option<&OwnRate>, took: Duration) {
 
 pub fn store_is_up(is_up: bool) {
     gauge!(STORE_UP).set(u8::from(is_up));
+}
+
+pub fn calls_limit_is(most: u32) {
+    gauge!(CALLS_LIMIT).set(most);
 }
 
 pub fn bundle_loaded(version: &BundleVersion, previous: Option<&BundleVersion>) {

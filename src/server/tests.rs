@@ -19,7 +19,7 @@ use crate::store::{Action, AuditFilter};
 async fn a_panic_ends_one_call_and_frees_its_place() {
     let folder = tempfile::tempdir().unwrap();
     let mut config = Config::local(folder.path().into());
-    config.limits.calls = 1;
+    config.limits.calls = Some(1);
     let daemon = Daemon::start(config).await.unwrap();
     let start = || Ok(Input::Start(api::Start { format: Some(AudioFormat::DECODED.into()), ..Default::default() }));
     let (outbox, mut events) = mpsc::channel(8);

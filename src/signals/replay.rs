@@ -7,6 +7,10 @@ use crate::features::{BLOCK_FRAMES, Fingerprint, SpeechBlock};
 
 /// A prompt or its echo comes again in every call, but it does not favour the speaker as the rest of the call does.
 const LEAST_SHARE_OF_LEAD: f32 = 0.4;
+/// The same for a segment's similarity, of which a stranger's is not quite zero.
+const LEAST_SHARE_OF_SIMILARITY: f32 = 0.7;
+/// A call under this is not the speaker's at all, so a prompt in it is no replay.
+const LEAST_SIMILARITY: f32 = 0.3;
 /// A poor copy is recognised only now and then, so this much must pass without a repeat. After a prompt, it soon does.
 const FRESH_FRAMES: usize = 8 * BLOCK_FRAMES;
 
@@ -20,6 +24,10 @@ pub struct Replay {
     /// Speech that was heard before, but is not in the voiceprint.
     known_frames: usize,
     known_lead: f32,
+    /// How many more of the present segment's frames are known than are not.
+    known_majority: isize,
+    /// The best similarity of a segment that is mostly known.
+    known_similarity: Option<f32>,
 }
 
 impl Replay {
@@ -31,6 +39,11 @@ impl Replay {
         let (frames, lead) = (call.totals.frames, call.summed_lead() as f32);
         let repeats_a_call = self.known_lead > 0.0
             && self.known_lead / self.known_frames as f32 > LEAST_SHARE_OF_LEAD * lead / frames as f32;
+        // On another line only the similarity may show that the speech favours the speaker.
+        let similarities = self.known_similarity.zip(call.claim.similarity(&call.totals.embedding));
+        let repeats_a_call = repeats_a_call
+            || similarities
+                .is_some_and(|(known, whole)| known > LEAST_SHARE_OF_SIMILARITY * whole && whole > LEAST_SIMILARITY);
         let most_repeated = if self.frames_in_doubt > 0 { frames / 4 } else { frames };
         repeats_a_call || self.enrolment_frames > most_repeated.max(BLOCK_FRAMES)
     }
@@ -47,7 +60,14 @@ impl Signal for Replay {
     }
 
     fn observe(&mut self, _: CallSoFar, scored: ScoredBlock) -> Option<Alert> {
-        if self.known_audio.contains(scored.block) {
+        let (is_known, frames) = (self.known_audio.contains(scored.block), scored.block.frames() as isize);
+        self.known_majority += if is_known { frames } else { -frames };
+        if let Some(similarity) = scored.segment_similarity
+            && std::mem::take(&mut self.known_majority) > 0
+        {
+            self.known_similarity = Some(self.known_similarity.map_or(similarity, |best| best.max(similarity)));
+        }
+        if is_known {
             self.known_frames += scored.block.frames();
             self.known_lead += scored.lead;
         }

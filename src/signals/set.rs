@@ -14,11 +14,13 @@ use crate::features::{Fingerprint, SpeechBlock};
 pub struct SignalSettings {
     pub detects_replay: bool,
     pub detects_speaker_change: bool,
+    /// Whether a call that would be rejected is first tried at other sample rates.
+    pub detects_wrong_rate: bool,
 }
 
 impl SignalSettings {
-    pub const ALL: Self = Self { detects_replay: true, detects_speaker_change: true };
-    pub const NONE: Self = Self { detects_replay: false, detects_speaker_change: false };
+    pub const ALL: Self = Self { detects_replay: true, detects_speaker_change: true, detects_wrong_rate: true };
+    pub const NONE: Self = Self { detects_replay: false, detects_speaker_change: false, detects_wrong_rate: false };
 }
 
 /// A claim, with what the deployment knows that bears on it.
@@ -47,7 +49,7 @@ impl Signals {
         let signals = [
             settings.detects_replay.then(|| boxed(Replay::new(account.known_audio))),
             account.screening.map(|screening| boxed(WatchlistSignal::new(screening))),
-            Some(boxed(AudioQuality::new(format))),
+            Some(boxed(AudioQuality::new(format, settings.detects_wrong_rate))),
             Some(boxed(FaintVoice)),
             settings.detects_speaker_change.then(|| boxed(SpeakerChange::default())),
         ];
@@ -60,6 +62,10 @@ impl Signals {
 
     pub fn need_samples(&self) -> bool {
         self.0.iter().any(|signal| signal.needs_samples())
+    }
+
+    pub fn need_segments(&self) -> bool {
+        self.0.iter().any(|signal| signal.needs_segments())
     }
 
     pub fn observe(&mut self, call: CallSoFar, scored: ScoredBlock) -> Vec<Alert> {

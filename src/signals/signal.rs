@@ -31,6 +31,8 @@ pub struct ScoredBlock<'a> {
     pub block: &'a SpeechBlock,
     /// What it added to [`CallSoFar::summed_lead`].
     pub lead: f32,
+    /// The similarity to the claimed speaker of just the last few blocks, where the engine has measured one.
+    pub segment_similarity: Option<f32>,
 }
 
 /// The verdict that the evidence alone would give.
@@ -76,6 +78,11 @@ pub trait Signal: Send + Sync {
 
     /// Whether blocks must still carry their samples.
     fn needs_samples(&self) -> bool {
+        false
+    }
+
+    /// Whether it wants segments' similarities now. After the verdict, the engine otherwise measures only a few.
+    fn needs_segments(&self) -> bool {
         false
     }
 

@@ -12,6 +12,7 @@ use crate::bundle::{Bundle, Voiceprint};
 use crate::claim::{Claim, OwnPool};
 use crate::decision::{FalseAcceptRate, Policy, Reason, lead};
 use crate::engine::SpeakerModel;
+use crate::engine::network::Centre;
 use crate::features::{BLOCK_FRAMES, SpeechBlock};
 use crate::ids::FraudsterId;
 
@@ -91,7 +92,13 @@ impl Screening {
         sketch: &SpeakerModel,
         claimed: Option<&Claim>,
     ) -> Finding {
-        let rough = |voiceprint: &Voiceprint| sketch.cross_scores(&voiceprint.model)[0];
+        let rough = |Voiceprint { model, .. }: &Voiceprint| match bundle.decider.fusion {
+            // A bundle's pool has no embeddings, so its members count as perfect strangers.
+            Some(_) if !sketch.embedding.is_empty() => {
+                sketch.embedding.similarity(&model.embedding, &Centre::default()).unwrap_or_default()
+            }
+            _ => sketch.cross_scores(model)[0],
+        };
         let mut scored: Vec<_> = self.list.entries.iter().map(|entry| (rough(&entry.voiceprint), entry)).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (nearest, Entry { id, voiceprint, claim }) = scored[0];

@@ -1,23 +1,18 @@
 //! Fits a bundle to a deployment's own speakers, from the one that it runs. No speaker's model is kept.
 
-use std::sync::Arc;
-
-use rand::RngExt;
-use rand_distr::StandardNormal;
-
 use super::corpus::Corpus;
 use super::error::TrainingError;
-use super::pipeline::{Trained, fit_decision};
+use super::network::Uncalibrated;
+use super::nuisance;
 use super::run::{Progress, Run, TrainingSettings};
 use super::simulation::deployment::{BundledPool, Simulation};
 use super::simulation::setup::Family;
-use super::{network, nuisance};
-use crate::bundle::{Bundle, Provenance, Voiceprint};
+use crate::bundle::{Bundle, Provenance};
 use crate::decision::Trial;
-use crate::engine::network::Network;
-use crate::engine::{Engine, SpeakerModel};
+use crate::engine::Engine;
 
-const GROUPS_PER_FOLD: usize = 24;
+/// A network is slow to score, so it plays fewer.
+const GROUPS_PER_FOLD: [usize; 2] = [24, 4];
 /// The kind of impostor whom adaptation adds to the thresholds.
 const OWN_SPEAKERS: &str = "own speakers";
 
@@ -32,7 +27,8 @@ pub fn adapt(base: &Bundle, enrolled: &Corpus, seed: u64, progress: &dyn Progres
         let pool = BundledPool::of_strangers(base.pool.clone());
         let simulation = Simulation::new(engine, pool, enrolled, fold, &run);
         // Whatever the callers share is already in their speech.
-        trials.extend(simulation.play_all(&[Family::Clean; GROUPS_PER_FOLD], &run).trials);
+        let groups = vec![Family::Clean; GROUPS_PER_FOLD[usize::from(engine.has_slow_work())]];
+        trials.extend(simulation.play_all(&groups, &run).trials);
     }
     progress.begin("setting thresholds", 1);
     let provenance = Provenance { adaptation_speakers: enrolled.speakers.len(), ..base.provenance.clone() };
@@ -40,29 +36,16 @@ pub fn adapt(base: &Bundle, enrolled: &Corpus, seed: u64, progress: &dyn Progres
     Ok(Bundle { provenance, engine, decider: base.decider.holding_for(OWN_SPEAKERS, &impostors), ..base.clone() })
 }
 
-/// A new source of evidence needs a new decision, and so genuine trials: each speaker's speech is cut in two.
-pub fn add_network(
-    base: &Bundle,
-    network: &Network,
+/// Calibration needs genuine trials, so each speaker's speech is cut in two.
+pub fn calibrate_on_enrolled(
+    bundle: Uncalibrated,
     mut enrolled: Corpus,
     seed: u64,
     progress: &dyn Progress,
-) -> Result<Trained, TrainingError> {
-    let run =
-        Run { settings: &TrainingSettings { seed, network: Some(network.clone()), ..Default::default() }, progress };
+) -> Result<Bundle, TrainingError> {
     enrolled.halve_recordings();
-    let engines = network::with_network(std::array::from_fn(|_| base.engine.gmm.clone()), network, &enrolled, &run)?;
-    // The pool's speech is not at hand, so the network knows its members as strangers to everyone.
-    let pool = |engine: &Engine| {
-        let (added, mut rng) = (engine.network.as_ref().expect("it was just added"), run.rng("strangers", 0));
-        let stranger = |member: &Voiceprint| {
-            let anywhere = (0..network.dimension()).map(|_| rng.sample::<f32, _>(StandardNormal)).collect();
-            let model = SpeakerModel { embedding: added.embedding(&anywhere), ..member.model.clone() };
-            Arc::new(Voiceprint::of_model(model, member.novelty))
-        };
-        Ok(BundledPool::of_strangers(base.pool.iter().map(|member| &**member).map(stranger).collect()))
-    };
-    let provenance =
-        Provenance { adaptation_speakers: enrolled.speakers.len(), has_network: true, ..base.provenance.clone() };
-    fit_decision(engines, pool, provenance, &enrolled, &run)
+    let calibration = bundle.measure(&enrolled, seed, progress)?;
+    let mut bundle = bundle.with(calibration);
+    bundle.provenance.adaptation_speakers = enrolled.speakers.len();
+    Ok(bundle)
 }

@@ -86,7 +86,7 @@ pub fn floats(samples: &[i16]) -> Vec<f32> {
     samples.iter().map(|&sample| f32::from(sample) / 32768.0).collect()
 }
 
-fn integers(samples: Vec<f32>) -> impl Iterator<Item = i16> {
+pub fn integers(samples: Vec<f32>) -> impl Iterator<Item = i16> {
     samples.into_iter().map(|sample| (sample * 32768.0) as i16)
 }
 

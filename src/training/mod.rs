@@ -12,10 +12,11 @@ mod run;
 mod simulation;
 mod ubm;
 
-pub use adaptation::{adapt, add_network};
+pub use adaptation::{adapt, calibrate_on_enrolled};
 pub use corpus::Corpus;
 pub use error::TrainingError;
 pub use held_out::HeldOutSpeaker;
+pub use network::{Calibration, Uncalibrated};
 pub use pipeline::{Trained, train};
 pub use recipe::Recipe;
 pub use run::{MIXTURES, Progress, TrainingSettings};

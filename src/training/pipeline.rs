@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::corpus::{Corpus, Speaker, floats};
 use super::error::TrainingError;
+use super::network::{Calibration, Uncalibrated};
 use super::recipe::Recipe;
 use super::run::{Progress, Run, TrainingSettings};
 use super::simulation::deployment::{BundledPool, Played, Simulation, Utterance};
 use super::simulation::setup::Family;
-use super::{network, nuisance, ubm};
+use super::{nuisance, ubm};
 use crate::bundle::{Bundle, Provenance, Voiceprint};
 use crate::decision::{Decider, DuplicateRule, Policy, ScoreSet, Trial};
 use crate::engine::Engine;
@@ -33,10 +34,6 @@ pub fn train(corpus: &Corpus, settings: &TrainingSettings, progress: &dyn Progre
         Recipe::Standard => nuisance::fit_engines(&plain, corpus, &run),
         Recipe::PaperMap | Recipe::PaperSeparate => std::array::from_fn(|_| plain.clone()),
     };
-    let engines = match &settings.network {
-        Some(network) => network::with_network(gmms, network, corpus, &run)?,
-        None => gmms.map(|gmm| Engine::new(gmm, None)),
-    };
     let provenance = Provenance {
         recipe: settings.recipe.name().into(),
         seed: settings.seed,
@@ -45,22 +42,26 @@ pub fn train(corpus: &Corpus, settings: &TrainingSettings, progress: &dyn Progre
         credit: settings.credit.clone(),
         equal_error_rate: 0.0,
         adaptation_speakers: 0,
-        has_network: settings.network.is_some(),
+        has_network: false,
     };
-    fit_decision(engines, |engine| pool(engine, corpus, &run), provenance, corpus, &run)
+    let trained = fit_decision(gmms.map(|gmm| Engine::new(gmm, None)), provenance, corpus, &run)?;
+    let Some(network) = &settings.network else { return Ok(trained) };
+    let bundle = Uncalibrated::new(&trained.bundle, network, progress);
+    let known = Calibration::known_for(network).filter(|_| trained.bundle.engine.measures_conditions());
+    let calibration = known.map_or_else(|| bundle.measure(corpus, settings.seed, progress), Ok)?;
+    Ok(Trained { bundle: bundle.with(calibration), ..trained })
 }
 
 /// Each fold's calls are scored by an engine that has not been fitted on that fold's speakers.
-pub(super) fn fit_decision(
+fn fit_decision(
     [engine, fold_engines @ ..]: [Engine; 3],
-    pool: impl Fn(&Engine) -> Result<BundledPool, InvalidGmm>,
     provenance: Provenance,
     corpus: &Corpus,
     run: &Run,
 ) -> Result<Trained, TrainingError> {
     let mut played = Played::default();
     for (fold, engine) in fold_engines.iter().enumerate() {
-        let simulation = Simulation::new(engine, pool(engine)?, corpus, fold, run);
+        let simulation = Simulation::new(engine, pool(engine, corpus, run)?, corpus, fold, run);
         let groups = run.settings.groups_per_kind(simulation.accounts.len());
         let families: Vec<Family> = (0..groups).flat_map(|_| Family::all(corpus)).collect();
         played.extend([simulation.play_all(&families, run)]);
@@ -68,16 +69,21 @@ pub(super) fn fit_decision(
     run.progress.begin("fitting the decision", 1);
     let decider = Decider::fit(&played.trials, DuplicateRule::STANDARD)?;
     let provenance = Provenance { equal_error_rate: equal_error_rate(&decider, &played.trials), ..provenance };
-    let pool = pool(&engine)?.voiceprints;
+    let pool = pool(&engine, corpus, run)?.voiceprints;
     let bundle = Bundle { provenance, engine, pool, decider, comparison_systems: Vec::new() };
     Ok(Trained { bundle, utterances: played.utterances })
 }
 
 /// Those with the most speech go first.
-fn pool(engine: &Engine, corpus: &Corpus, run: &Run) -> Result<BundledPool, InvalidGmm> {
+pub(super) fn pool_speakers(corpus: &Corpus) -> Vec<&Speaker> {
     let mut speakers: Vec<&Speaker> = corpus.speakers.iter().collect();
     speakers.sort_by_key(|speaker| std::cmp::Reverse(speaker.usual_enrolment().len()));
     speakers.truncate(MOST_POOL_SPEAKERS);
+    speakers
+}
+
+fn pool(engine: &Engine, corpus: &Corpus, run: &Run) -> Result<BundledPool, InvalidGmm> {
+    let speakers = pool_speakers(corpus);
     let voiceprints: Result<_, InvalidGmm> = run.each("building the cohort pool", &speakers, |speaker, _| {
         let speech = FrontEnd::speech_in(engine.front_end(), &floats(speaker.usual_enrolment()));
         Ok(Arc::new(Voiceprint::new(engine, &[speech])?))
@@ -85,7 +91,7 @@ fn pool(engine: &Engine, corpus: &Corpus, run: &Run) -> Result<BundledPool, Inva
     Ok(BundledPool { voiceprints: voiceprints?, speakers: speakers.iter().map(|speaker| speaker.index).collect() })
 }
 
-fn equal_error_rate(decider: &Decider, trials: &[Trial]) -> f32 {
+pub(super) fn equal_error_rate(decider: &Decider, trials: &[Trial]) -> f32 {
     let score = |trial: &Trial| {
         let judge = decider.judge(&trial.cohort, trial.novelty, Policy::default());
         let scores = judge.assess(trial.last_look()).scores;

@@ -24,11 +24,11 @@ pub struct TrainingSettings {
 }
 
 impl TrainingSettings {
-    /// How many groups share each kind of condition in a fold with this many `accounts`. The paper's set-ups and a
-    /// network are slow to score, so they play fewer.
+    /// How many groups share each kind of condition in a fold with this many `accounts`. The paper's set-ups
+    /// are slow to score, so they play fewer.
     pub(super) fn groups_per_kind(&self, accounts: usize) -> usize {
         let most = match self.recipe {
-            Recipe::Standard if self.network.is_none() => 8,
+            Recipe::Standard => 8,
             _ => 2,
         };
         (accounts / ACCOUNTS_PER_GROUP).clamp(1, most)

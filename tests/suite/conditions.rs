@@ -59,6 +59,18 @@ async fn wideband_audio_labelled_as_narrow_is_not_enrolled_and_leaves_a_call_inc
 }
 
 #[test]
+fn a_customer_whose_sample_rate_is_wrong_is_not_rejected() {
+    for owner in VOICES {
+        let call = resampled(&voice(&format!("{owner}-2")), 11_025);
+        assert_eq!(
+            decide(&enrolled(voice(&format!("{owner}-1"))), &call).reason.outcome(),
+            Outcome::Inconclusive,
+            "{owner}"
+        );
+    }
+}
+
+#[test]
 fn an_echo_before_the_caller_speaks_does_not_reject_them() {
     let caller = voice("allison-2");
     let echo = below(&caller, &voice("carlo-2")[..8 * SECOND], 25.0);

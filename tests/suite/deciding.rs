@@ -28,8 +28,13 @@ fn settings() -> impl Strategy<Value = Setting> {
                 speaker: 0.0,
                 cohort: scores(call).collect(),
                 line_distance,
+                shared_condition: 0.0,
+                similarity: None,
             };
-            Setting { cohort: Cohort { members, own_speaker_bias: 0.05 * fit.abs() }, evidence }
+            Setting {
+                cohort: Cohort { members, own_speaker_bias: 0.05 * fit.abs(), own_speakers: Vec::new() },
+                evidence,
+            }
         },
     )
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod add_network;
 mod audio;
 mod calls;
 mod commands;

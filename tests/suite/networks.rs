@@ -6,7 +6,7 @@ use tonic::Code;
 use voicegate::bundle::BundleFile;
 use voicegate::call::{Call, CallSettings, Event, RecordedCall};
 use voicegate::claim::OwnPool;
-use voicegate::decision::{Policy, lead};
+use voicegate::decision::{Evidence, Policy};
 use voicegate::enrolment::{Enrolment, voiceprint};
 use voicegate::server::api::{self, Reason};
 use voicegate::server::{Config, Daemon};
@@ -18,7 +18,7 @@ use crate::support::process::{run, voicegate};
 use crate::support::sounds::{SECOND, voice, write_corpus};
 use crate::support::{STARTER, call_with, eventually, say, settings};
 
-/// Its GMM is so weak that training gives even a tiny network some of the say.
+/// Its GMM is small, so that it is quick to train.
 static NEURAL: LazyLock<Arc<BundleFile>> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let (corpus, file) = (folder.path().join("corpus"), folder.path().join("bundle"));
@@ -66,12 +66,14 @@ fn events_do_not_depend_on_chunking_or_on_when_the_network_answers() {
 }
 
 #[test]
-fn scores_roll_each_half_second_and_the_network_stops_with_the_decision() {
+fn scores_roll_each_half_second_and_the_network_only_samples_after_the_decision() {
     let count = |events: &[Event]| events.iter().filter(|event| matches!(event, Event::Score(_))).count();
-    let (whole, all_runs) = call(&voice("carlo-2"), SECOND, 1, CallSettings { continuous: true, ..settings() });
+    let (whole, all_runs) =
+        call(&voice("carlo-2").repeat(4), SECOND, 1, CallSettings { continuous: true, ..settings() });
     let (decided, runs) = call(&voice("carlo-2"), SECOND, 1, settings());
-    assert!((count(&whole) / 4..count(&whole) / 2).contains(&all_runs), "{all_runs} runs");
-    assert!((1..=count(&decided) / 2).contains(&runs) && runs < all_runs, "{runs} runs");
+    assert!((1..=count(&decided) / 2).contains(&runs), "{runs} runs");
+    // This call is not accepted, so nothing asks for more than the sample.
+    assert!(count(&whole) > 2 * 80 && (2..=6).contains(&(all_runs - runs)), "{all_runs} runs");
 }
 
 #[test]
@@ -81,7 +83,9 @@ fn the_networks_evidence_is_added_and_evaluation_sees_the_same() {
     let (claim, blocks) =
         (OwnPool::default().claim(&NEURAL, None, &june), RecordedCall::speech_in(&NEURAL.engine, &samples));
     let totals = NEURAL.engine.score(&claim.models(), &blocks);
-    assert!(lead(&totals.ratios) > 1.02 * lead(&totals.frame_ratios), "{:?}", totals.ratios);
+    let (evidence, judge) = (claim.evidence(&totals), claim.judge(&NEURAL, Policy::default()));
+    let ratio = |similarity| judge.assess(&Evidence { similarity, ..evidence.clone() }).scores.log_likelihood_ratio;
+    assert!(ratio(evidence.similarity) > ratio(Some(0.0)), "{evidence:?}");
     let recorded = RecordedCall::new(&NEURAL.engine, claim.voiceprints().iter(), blocks).decisive_looks(&claim);
 
     // A call is scored again only until it is decided, so this one is kept undecided.

@@ -13,7 +13,7 @@ use crate::engine::gmm::{
     Adaptation, ConditionVector, Gmm, GmmEngine, GmmModel, MixtureParameters, ModelParameters, Modelling, Nap,
     SeparateModel, ViewEngine, ViewModel,
 };
-use crate::engine::network::{Embedding, NetworkEngine, Whitening};
+use crate::engine::network::{NetworkEngine, Projection};
 use crate::engine::{Engine, SpeakerModel};
 use crate::features::{Compression, FrontEndSettings, View};
 
@@ -93,7 +93,7 @@ fn view_engine(old: old::ViewEngine) -> Option<ViewEngine> {
 fn network_engine(old: old::NetworkEngine) -> Option<NetworkEngine> {
     Some(NetworkEngine {
         network: old.onnx.try_into().ok()?,
-        whitening: Whitening { centre: old.centre, matrix: old.whitening },
+        projection: Projection { centre: old.centre, matrix: old.whitening },
         concentration: old.concentration,
         gmm_only_scale: old.gmm_only_scale,
     })
@@ -101,7 +101,8 @@ fn network_engine(old: old::NetworkEngine) -> Option<NetworkEngine> {
 
 fn voiceprint(engine: &Engine, old: old::Voiceprint) -> Option<Voiceprint> {
     let gmm = GmmModel(old.views.into_iter().map(view_model).collect::<Option<_>>()?);
-    let model = SpeakerModel { gmm, embedding: Embedding(old.embedding), condition: ConditionVector::default() };
+    let embedding = engine.network.as_ref().map(|network| network.embedding(&old.embedding)).unwrap_or_default();
+    let model = SpeakerModel { gmm, embedding, condition: ConditionVector::default() };
     let novelty = Novelty { cues: padded(old.novelty_cues), repetition: old.repetition, condition_distance: 0.0 };
     engine.can_score(&model).then(|| Voiceprint::of_model(model, novelty))
 }
@@ -169,6 +170,7 @@ fn decider(old: old::Decider) -> Option<Decider> {
         most_line_distance: f32::MAX,
         most_condition_distance: f32::MAX,
         novelty_limit: NoveltyLimit::NONE,
+        fusion: None,
     })
 }
 

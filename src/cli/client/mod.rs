@@ -1,5 +1,5 @@
-//! Talks to a daemon over gRPC.
+//! Talks to a daemon over gRPC, and to a model hub.
 
 pub mod connection;
+pub mod download;
 pub mod recording;
-pub mod voices;

@@ -29,6 +29,11 @@ pub struct Pace {
 }
 
 impl Recording {
+    /// One take of a voice that is compiled in.
+    pub fn built_in(take: &'static [u8]) -> anyhow::Result<Self> {
+        Ok(Self { name: "a built-in voice".into(), audio: AudioFile::new(std::io::Cursor::new(take), None)? })
+    }
+
     pub fn open(path: &std::path::Path, channel: Option<u32>) -> anyhow::Result<Self> {
         let name = path.display().to_string();
         Ok(Self { audio: AudioFile::open(path, channel).context(name.clone())?, name })

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::jobs;
 use crate::bundle::BundleFile;
 use crate::cli::client::connection::{Refused, Server, for_each_page, in_chunks, reply};
+use crate::cli::client::download::CAMPPLUS;
 use crate::cli::files::read_bundle;
 use crate::cli::output::own_rate;
 use crate::cli::output::printer::Output;
@@ -23,6 +25,11 @@ const VERSION_DIGITS: usize = 16;
 pub enum Command {
     /// Upload a bundle file, and make it the active one on every verifier
     Publish { file: PathBuf },
+    /// Add a speaker network to the active bundle, and make the result active
+    AddNetwork {
+        /// `campplus`, which is downloaded from Hugging Face or HF_ENDPOINT, or an ONNX file
+        source: PathBuf,
+    },
     /// List the stored bundles
     List,
     /// Make a stored bundle the active one
@@ -70,6 +77,12 @@ impl Command {
                 let chunks = in_chunks(read_bundle(&file)?.bytes(), |chunk| api::PublishBundleRequest { chunk });
                 let published = reply(server.trainer().await?.publish_bundle(chunks).await)?;
                 done("published", "published", &published.bundle_version)
+            }
+            Self::AddNetwork { source } => {
+                // A daemon that is absent is found before the download.
+                let trainer = server.trainer().await?;
+                let file = if source == Path::new(CAMPPLUS.name) { CAMPPLUS.cached().await? } else { source };
+                done("activated", "added the network, and activated", &jobs::add_network(&file, trainer).await?)
             }
             Self::List => stored_bundles(server).await?.into_iter().try_for_each(|bundle| output.stored_bundle(bundle)),
             Self::Activate { bundle, force } => {

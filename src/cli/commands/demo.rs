@@ -4,9 +4,9 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use super::verify::print_call;
+use crate::audio::VOICES;
 use crate::cli::client::connection::Server;
-use crate::cli::client::recording::{Pace, enrol};
-use crate::cli::client::voices::{VOICES, recording};
+use crate::cli::client::recording::{Pace, Recording, enrol};
 use crate::cli::output::printer::Output;
 use crate::server::api::enroll_request::Input;
 use crate::server::{Config, Daemon, api};
@@ -22,7 +22,9 @@ pub async fn run(output: Output) -> anyhow::Result<()> {
 
     narrate(&format!("A throwaway daemon is listening at {}.\n", daemon.url()))?;
     let start = vec![Input::Start(api::EnrollStart { speaker_id: SPEAKER.into(), ..Default::default() })];
-    output.enrolled(enrol(server.trainer().await?, start, std::iter::once(recording(allison.enrolment))).await?)?;
+    output.enrolled(
+        enrol(server.trainer().await?, start, std::iter::once(Recording::built_in(allison.enrolment))).await?,
+    )?;
 
     // Slow enough for a person to watch.
     let pace = Pace { chunk: Duration::from_millis(20), speed: std::io::stdout().is_terminal().then_some(2) };
@@ -32,7 +34,7 @@ pub async fn run(output: Output) -> anyhow::Result<()> {
     ] {
         narrate(&format!("\n{story}"))?;
         let start = api::Start { call_id: call_id.into(), speaker_id: SPEAKER.into(), ..Default::default() };
-        print_call(&server, start, recording(voice)?, pace, output).await?;
+        print_call(&server, start, Recording::built_in(voice)?, pace, output).await?;
     }
     daemon.stop().await;
     narrate(&format!("\n{CREDIT}"))

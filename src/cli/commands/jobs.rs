@@ -1,10 +1,10 @@
 //! `voicegate jobs`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::train::mixtures_parser;
 use crate::cli::client::connection::{Refused, Server, Trainer, for_each_page, in_chunks, reply};
@@ -102,34 +102,48 @@ impl Command {
 
 async fn start(spec: api::JobSpec, options: Options, mut trainer: Trainer, output: Output) -> anyhow::Result<ExitCode> {
     let Options { embedder, seed, keep_inactive, force, no_wait } = options;
-    let mut network_id = String::new();
-    if let Some(path) = embedder {
-        let chunks = in_chunks(&read_network(&path)?.into(), |chunk| api::UploadNetworkRequest { chunk });
-        network_id = reply(trainer.upload_network(chunks).await)?.network_id;
-    }
-    let spec = Some(api::JobSpec { network_id, seed, keep_inactive, force, ..spec });
-    let job = reply(trainer.create_job(api::CreateJobRequest { spec }).await)?.job.unwrap_or_default();
+    let job = create(api::JobSpec { seed, keep_inactive, force, ..spec }, embedder.as_deref(), &mut trainer).await?;
     output.job(&job)?;
     if no_wait { Ok(ExitCode::SUCCESS) } else { follow(job.job_id, trainer, output).await }
 }
 
-async fn follow(job_id: String, mut trainer: Trainer, output: Output) -> anyhow::Result<ExitCode> {
+/// Returns the version of the bundle that has the network, once it is active.
+pub async fn add_network(file: &Path, mut trainer: Trainer) -> anyhow::Result<String> {
+    let job = create(api::JobSpec::default(), Some(file), &mut trainer).await?;
+    let job = until_ended(job.job_id, trainer).await?;
+    let why = if job.problem.is_empty() { "its job was cancelled" } else { &job.problem };
+    anyhow::ensure!(job.activated, "the network was not added: {why}");
+    Ok(job.bundle_version)
+}
+
+async fn create(mut spec: api::JobSpec, network: Option<&Path>, trainer: &mut Trainer) -> anyhow::Result<api::Job> {
+    if let Some(path) = network {
+        let chunks = in_chunks(&read_network(path)?.into(), |chunk| api::UploadNetworkRequest { chunk });
+        spec.network_id = reply(trainer.upload_network(chunks).await)?.network_id;
+    }
+    Ok(reply(trainer.create_job(api::CreateJobRequest { spec: Some(spec) }).await)?.job.unwrap_or_default())
+}
+
+async fn until_ended(job_id: String, mut trainer: Trainer) -> anyhow::Result<api::Job> {
     let (bar, mut failures) = (StageBar::new(), 0);
-    let job = loop {
+    loop {
         match trainer.get_job(api::GetJobRequest { job_id: job_id.clone() }).await {
             Err(status) if status.code() == tonic::Code::Unavailable && failures < MOST_FAILED_POLLS => failures += 1,
             response => {
                 let job = response.map_err(Refused)?.into_inner().job.unwrap_or_default();
                 if job.end_time.is_some() {
-                    break job;
+                    return Ok(job);
                 }
                 bar.show(&job.stage, job.steps_done, job.steps);
                 failures = 0;
             }
         }
         tokio::time::sleep(POLL).await;
-    };
-    drop(bar);
+    }
+}
+
+async fn follow(job_id: String, trainer: Trainer, output: Output) -> anyhow::Result<ExitCode> {
+    let job = until_ended(job_id, trainer).await?;
     output.job(&job)?;
     anyhow::ensure!(job.state() != JobState::Failed, "the job failed: {}", job.problem);
     let is_as_asked = job.activated || (job.state() == JobState::Succeeded && job.problem.is_empty());
@@ -152,19 +166,12 @@ impl Output {
         text.extend((!problem.is_empty()).then(|| format!("\n  {problem}")));
         let mut comparisons = Vec::new();
         for api::Comparison { population, speakers, active, candidate, worse_because } in &job.comparisons {
-            text += &format!("\n  on {speakers} held-out {population} speakers:");
+            text += &format!("\n  on {speakers} held-out {population} speakers, with 95% intervals:");
             let mut object = json!({"population": population, "speakers": speakers, "worse_because": worse_because});
             for (name, figures) in [("active", active), ("candidate", candidate)] {
-                let api::Measurement { equal_error_rate, impostors_accepted, genuine_accepted } =
-                    figures.unwrap_or_default();
-                let [eer, impostors, genuine] = [equal_error_rate, impostors_accepted, genuine_accepted].map(percent);
-                text +=
-                    &format!("\n    {name:10} EER {eer}, impostors accepted {impostors}, genuine accepted {genuine}");
-                object[name] = json!({
-                    "equal_error_rate": equal_error_rate,
-                    "impostors_accepted": impostors_accepted,
-                    "genuine_accepted": genuine_accepted,
-                });
+                let (line, figures) = describe_measurement(figures.unwrap_or_default());
+                text += &format!("\n    {name:10} {line}");
+                object[name] = figures;
             }
             comparisons.push(object);
         }
@@ -184,4 +191,20 @@ impl Output {
         });
         self.print(object, text)
     }
+}
+
+fn describe_measurement(figures: api::Measurement) -> (String, Value) {
+    let (mut parts, mut object) = (Vec::new(), json!({}));
+    for (words, name, value, interval) in [
+        ("EER", "equal_error_rate", figures.equal_error_rate, figures.equal_error_rate_interval),
+        ("impostors accepted", "impostors_accepted", figures.impostors_accepted, figures.impostors_accepted_interval),
+        ("genuine accepted", "genuine_accepted", figures.genuine_accepted, figures.genuine_accepted_interval),
+    ] {
+        let range = interval.map(|api::Interval { low, high }| format!(" ({} to {})", percent(low), percent(high)));
+        parts.push(format!("{words} {}{}", percent(value), range.unwrap_or_default()));
+        object[name] = value.into();
+        object[format!("{name}_interval")] =
+            interval.map(|api::Interval { low, high }| json!({"low": low, "high": high})).into();
+    }
+    (parts.join(", "), object)
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::advice::advice;
 use super::printer::Output;
 use super::words::{plain_name, timestamp};
 use crate::server::api;
@@ -87,7 +88,8 @@ impl Output {
     }
 
     pub fn decision(self, decision: &api::Decision) -> anyhow::Result<()> {
-        let (object, text) = describe_decision(decision);
+        let (object, mut text) = describe_decision(decision);
+        text.extend(advice(decision.reason()).map(|advice| format!("\n{advice}")));
         self.print(object, text)
     }
 }

@@ -1,5 +1,6 @@
 //! Prints results and progress, and writes result files.
 
+mod advice;
 pub mod events;
 pub mod own_rate;
 pub mod printer;

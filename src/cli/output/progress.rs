@@ -1,8 +1,15 @@
 //! Shows the stages of a long job on standard error.
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::training::Progress;
+
+/// A bar for a download, on a terminal.
+pub fn bytes_bar(name: &str, bytes: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{elapsed:>4} {msg:26} {wide_bar} {decimal_bytes}/{decimal_total_bytes}");
+    let bar = ProgressBar::new(bytes as u64).with_style(style.expect("a valid template"));
+    bar.with_message(format!("downloading {name}")).with_finish(ProgressFinish::AndClear)
+}
 
 /// A bar on a terminal, and a line for each stage elsewhere.
 pub struct StageBar(ProgressBar);

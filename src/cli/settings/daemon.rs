@@ -83,10 +83,10 @@ pub struct Settings {
     #[arg(value_parser = value_parser!(u64).range(5..=100))]
     min_enroll_seconds: u64,
 
-    /// Calls at once. The default follows the number of cores
-    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = Limits::default().calls)]
+    /// Calls at once. The default follows the number of cores, and is lower while a network is active
+    #[arg(long, value_name = "N", help_heading = "Limits")]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
-    max_calls: u32,
+    max_calls: Option<u32>,
     /// A call's length
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = seconds())]
     #[arg(default_value_t = Limits::default().call_length.as_secs())]

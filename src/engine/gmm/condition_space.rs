@@ -39,6 +39,11 @@ impl ConditionVector {
         (self.square() - self.chance).max(0.0).sqrt()
     }
 
+    /// The choice of words cancels in this product, so it needs no allowance for chance.
+    pub fn shared_with(&self, other: &Self) -> f32 {
+        self.coordinates.iter().zip(&other.coordinates).map(|(a, b)| a * b).sum()
+    }
+
     pub fn distance_from(&self, other: &Self) -> f32 {
         let square: f32 = self.coordinates.iter().zip(&other.coordinates).map(|(a, b)| (a - b) * (a - b)).sum();
         (square - self.chance - other.chance).max(0.0).sqrt()

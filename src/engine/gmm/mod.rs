@@ -27,5 +27,6 @@ pub use nuisance::{Nap, occupancy, session_deviations};
 pub use residuals::Residuals;
 pub use selection::{Selection, TOP_C};
 pub use statistics::Statistics;
+pub use subspace::leading_directions;
 pub use view::{Modelling, ViewEngine};
 pub(crate) use view::{SeparateModel, ViewModel};

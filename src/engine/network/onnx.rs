@@ -10,7 +10,7 @@ use rten::{Model, ModelOptions, RunOptions, ThreadPool, ValueView};
 use serde::{Deserialize, Serialize};
 
 use super::family::{Family, NetworkError};
-use super::segments::{SEGMENT_SAMPLES, Segment};
+use super::segments::SEGMENT_SAMPLES;
 use crate::audio::{Resampler, SAMPLE_RATE};
 use crate::features::{LOG_MEL_BANDS, LogMel};
 use crate::simd::{dot, sum};
@@ -82,10 +82,10 @@ impl Network {
         self.dimension
     }
 
-    /// The segment's embedding, at unit length.
-    pub fn embed(&self, segment: &Segment) -> Array1<f32> {
+    /// The embedding of some telephone speech, at unit length.
+    pub fn embed(&self, samples: &[f32]) -> Array1<f32> {
         // A failure ends the one call or job. Going on without the embedding would decide on weaker evidence.
-        unit(&self.run(&self.prepared(&segment.samples)).expect("it ran on as much audio when it was loaded"))
+        unit(&self.run(&self.prepared(samples)).expect("it ran on as much audio when it was loaded"))
     }
 
     fn prepared(&self, samples: &[f32]) -> Vec<f32> {

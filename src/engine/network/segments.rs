@@ -6,9 +6,12 @@ use crate::features::{BLOCK_FRAMES, FRAME_SHIFT, SpeechBlock};
 
 /// Segments last 2 s, so that the first has been heard by the time that a call can be decided. Their mean is about as
 /// good as one long embedding, and no speech is heard twice.
-pub(super) const SEGMENT_SAMPLES: usize = 4 * BLOCK_FRAMES * FRAME_SHIFT;
+pub const SEGMENT_SAMPLES: usize = 4 * BLOCK_FRAMES * FRAME_SHIFT;
 /// Less new speech than this at the end is not worth a run.
 const LEAST_LAST_SAMPLES: usize = SEGMENT_SAMPLES / 8;
+/// After the decision, the network hears one segment in this much speech, and one each second while it is asked to.
+const SAMPLING_SAMPLES: usize = 20 * SEGMENT_SAMPLES;
+const ASKED_SAMPLES: usize = SEGMENT_SAMPLES / 2;
 
 pub struct Segment {
     pub(super) samples: Vec<f32>,
@@ -39,6 +42,18 @@ impl Segmenter {
         self.recent.drain(..self.recent.len().saturating_sub(2 * SEGMENT_SAMPLES));
         self.new_samples = (self.new_samples + block.audio().len()).min(self.recent.len());
         (self.new_samples >= SEGMENT_SAMPLES).then(|| self.take(SEGMENT_SAMPLES))
+    }
+
+    /// As [`Self::push`], but it passes most speech over unless it `is_asked`, and gives the very latest.
+    pub fn sample(&mut self, block: &SpeechBlock, is_asked: bool) -> Option<Segment> {
+        self.recent.extend(block.audio());
+        self.recent.drain(..self.recent.len().saturating_sub(SEGMENT_SAMPLES));
+        self.new_samples += block.audio().len();
+        let is_due = self.new_samples >= if is_asked { ASKED_SAMPLES } else { SAMPLING_SAMPLES };
+        (is_due && self.recent.len() == SEGMENT_SAMPLES).then(|| {
+            self.new_samples = self.new_samples.min(SEGMENT_SAMPLES);
+            self.take(self.new_samples)
+        })
     }
 
     pub fn finish(&mut self) -> Option<Segment> {

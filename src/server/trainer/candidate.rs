@@ -8,7 +8,9 @@ use crate::engine::network::Network;
 use crate::evaluation::paper::with_comparison_systems;
 use crate::evaluation::{Comparison, EvaluationError};
 use crate::store::JobRequest;
-use crate::training::{Corpus, Progress, TrainingError, TrainingSettings, adapt, add_network, train};
+use crate::training::{
+    Calibration, Corpus, Progress, TrainingError, TrainingSettings, Uncalibrated, adapt, calibrate_on_enrolled, train,
+};
 
 /// With these beside the held-out speakers, trial calls meet cohorts as full as the deployment's.
 const BYSTANDERS: usize = 40;
@@ -19,6 +21,11 @@ pub enum CandidateError {
     Training(#[from] TrainingError),
     #[error(transparent)]
     Evaluation(#[from] EvaluationError),
+    #[error(
+        "only CAM++ comes with thresholds, so this network's must be measured, and {0}. Enrol more and try again, or \
+         use a corpus with `voicegate train --embedder`"
+    )]
+    UnknownNetwork(TrainingError),
     #[error("training gave an unusable bundle: {0}")]
     Bundle(#[from] BundleError),
 }
@@ -61,15 +68,25 @@ impl CandidateSpec {
                     std::iter::once(held_out).chain(customers).collect(),
                 )
             }
-            None => {
-                let populations = vec![customers?];
-                let adapted = match &network {
-                    Some(network) => add_network(&active, network, enrolled, seed, progress)
-                        .and_then(|trained| with_comparison_systems(trained, progress)),
-                    None => adapt(&active, &enrolled, seed, progress),
-                };
-                (adapted?, populations)
-            }
+            None => match &network {
+                None => {
+                    let populations = vec![customers?];
+                    (adapt(&active, &enrolled, seed, progress)?, populations)
+                }
+                Some(network) => {
+                    // A network's thresholds rest on what the GMMs can tell of the line.
+                    let starter = (!active.engine.measures_conditions()).then(BundleFile::starter);
+                    let added = || Uncalibrated::new(starter.as_ref().unwrap_or(&active), network, progress);
+                    match Calibration::known_for(network) {
+                        // Nothing is fitted on the deployment's speakers, so none are held out to check it.
+                        Some(known) => (added().with(known), Vec::new()),
+                        None => {
+                            let populations = vec![customers.map_err(CandidateError::UnknownNetwork)?];
+                            (calibrate_on_enrolled(added(), enrolled, seed, progress)?, populations)
+                        }
+                    }
+                }
+            },
         };
         let bundle = BundleFile::decode(BundleFile::encode(&bundle).into())?;
         let compare = |(name, speakers): (&str, Vec<_>)| Comparison::new(name, &speakers, [&active, &bundle], progress);

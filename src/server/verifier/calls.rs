@@ -1,6 +1,7 @@
 //! What all calls share: the store, the active bundle, and the limits on admitting more.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
@@ -16,6 +17,8 @@ use crate::server::readiness::Readiness;
 use crate::server::{api, telemetry};
 use crate::store::{Alert, Store};
 
+const REPORT_PERIOD: Duration = Duration::from_millis(250);
+
 pub struct Calls {
     pub store: Arc<Store>,
     pub config: Config,
@@ -30,7 +33,8 @@ pub struct Calls {
 
 impl Calls {
     pub fn new(store: Arc<Store>, models: Arc<Models>, readiness: Arc<Readiness>, config: Config) -> Self {
-        let (call_permits, recording_permits) = (Semaphore::new(config.limits.calls as usize), Semaphore::new(cores()));
+        let (call_permits, recording_permits) =
+            (Semaphore::new(config.limits.most_calls_ever() as usize), Semaphore::new(cores()));
         let (notifier, cut_off) = Default::default();
         Self { store, config, notifier, cut_off, models, readiness, call_permits, recording_permits }
     }
@@ -41,7 +45,7 @@ impl Calls {
 
     /// Returns when no call is in flight.
     pub async fn all_ended(&self) {
-        let _ = self.call_permits.acquire_many(self.config.limits.calls).await;
+        let _ = self.call_permits.acquire_many(self.config.limits.most_calls_ever()).await;
     }
 
     /// Logs an alert and wakes those who watch its call. Returns it as a message for the call's own client.
@@ -60,10 +64,25 @@ impl Calls {
             return Err(ServerError::ShuttingDown);
         }
         // A backlog for the network delays calls in flight, which are never decided without it, so no more are taken.
-        if self.models.active().bundle.engine.has_slow_work() && heavy_queue() >= self.config.most_network_queue {
+        if self.has_network() && heavy_queue() >= self.config.most_network_queue {
             return Err(ServerError::Overloaded);
         }
-        self.call_permits.try_acquire().map_err(|_| ServerError::Full { most: self.config.limits.calls, what: "calls" })
+        let (limits, permit) = (self.config.limits, self.call_permits.try_acquire().ok());
+        let in_flight = limits.most_calls_ever() - self.call_permits.available_permits() as u32;
+        let most = limits.most_calls(self.has_network());
+        permit.filter(|_| in_flight <= most).ok_or(ServerError::Full { most, what: "calls" })
+    }
+
+    fn has_network(&self) -> bool {
+        self.models.active().bundle.engine.has_slow_work()
+    }
+
+    /// Keeps the limit's metric in step with the active engine. It never returns.
+    pub async fn keep_reporting_limit(self: Arc<Self>) {
+        loop {
+            telemetry::calls_limit_is(self.config.limits.most_calls(self.has_network()));
+            tokio::time::sleep(REPORT_PERIOD).await;
+        }
     }
 
     /// Makes a recording queue between its seconds of audio. However many are sent at once, a live call then waits for

@@ -40,7 +40,7 @@ impl VerifierService {
 }
 
 fn most_watchers(calls: &Calls) -> u32 {
-    WATCHERS_PER_CALL * calls.config.limits.calls
+    WATCHERS_PER_CALL * calls.config.limits.most_calls_ever()
 }
 
 /// Streams what `work` sends, and then its error, if any. The work goes on after the client has gone, so that it can

@@ -59,6 +59,7 @@ impl<'a> Session<'a> {
             signals: SignalSettings {
                 detects_replay: calls.config.signals.replay,
                 detects_speaker_change: calls.config.signals.speaker_change,
+                ..SignalSettings::ALL
             },
         };
         let started = api::Started {

@@ -77,6 +77,8 @@ pub struct JobMeasurement {
     pub equal_error_rate: f64,
     pub impostors_accepted: f64,
     pub genuine_accepted: f64,
+    /// The low and high end for each of those in turn. The first release measured none.
+    pub intervals: Option<[[f64; 2]; 3]>,
 }
 
 #[derive(Debug, Clone)]

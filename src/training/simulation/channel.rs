@@ -30,7 +30,14 @@ pub fn handset(rng: &mut impl Rng) -> Filter {
 /// A band-pass filter with Butterworth edges, from a little narrower than a telephone's to a small loudspeaker's.
 pub fn narrow_band(rng: &mut impl Rng) -> Filter {
     let (low, high): (f32, f32) = (rng.random_range(250.0..650.0), rng.random_range(2000.0..3400.0));
-    let power = 2 * rng.random_range(2..7);
+    band_pass(low, high, 2 * rng.random_range(2..7))
+}
+
+pub fn telephone_band() -> Filter {
+    band_pass(300.0, 3400.0, 4)
+}
+
+fn band_pass(low: f32, high: f32, power: i32) -> Filter {
     Filter::with_response(|hertz| ((1.0 + (low / hertz).powi(power)) * (1.0 + (hertz / high).powi(power))).powf(-0.5))
 }
 

@@ -20,9 +20,6 @@ use crate::features::{KeptSpeech, SpeechBlock, frames_in, masked_blocks};
 use crate::training::corpus::{Corpus, SECOND, Speaker};
 use crate::training::run::Run;
 
-const GROUP_SIZE: usize = 12;
-/// Only speakers with several recordings make genuine trials, so up to this many of a group are such speakers.
-const REPEAT_SPEAKERS: usize = 8;
 const ENROLMENT_SECONDS: std::ops::Range<usize> = 20..56;
 /// A call of this length holds about the most speech that a policy can use.
 const CALL: usize = 20 * SECOND;
@@ -32,10 +29,31 @@ const OWN_SPEAKERS: [usize; 5] = [0, 0, 4, 12, 28];
 const CHANCE_OF_SHARING_SPEAKERS: f64 = 0.15;
 /// Impostors who share nothing are the least danger, so this share of their trials is left out.
 const UNSHARED_PASSED_OVER: f64 = 0.6;
-/// How many speakers a fold plays, and how many where enrolling them is slow.
-const MOST_ACCOUNTS: [usize; 2] = [120, 60];
+/// How many speakers a fold plays.
+const MOST_ACCOUNTS: usize = 120;
 /// The paper's systems are fitted on utterances of this many frames.
 const UTTERANCE_FRAMES: usize = 800;
+
+/// Who is in a group, and how they call.
+struct Cast {
+    size: usize,
+    /// Only speakers with several recordings make genuine trials, so up to this many are such speakers.
+    repeat_speakers: usize,
+    /// One in this many calls again on a line of their own.
+    second_callers: usize,
+    /// Whether as many call again through the set-up and then a line. It matters where a threshold falls for another line.
+    has_calls_behind_a_line: bool,
+}
+
+impl Cast {
+    /// Slow work grows with a group and its trials with the square, so such an engine plays larger groups.
+    fn for_engine(engine: &Engine) -> Self {
+        match engine.has_slow_work() {
+            false => Self { size: 12, repeat_speakers: 8, second_callers: 2, has_calls_behind_a_line: false },
+            true => Self { size: 20, repeat_speakers: 12, second_callers: 5, has_calls_behind_a_line: true },
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct BundledPool {
@@ -82,8 +100,9 @@ pub struct Account<'a> {
 
 /// What the simulated groups of one fold share.
 pub struct Simulation<'a> {
-    pub engine: &'a Engine,
-    pub pool: BundledPool,
+    engine: &'a Engine,
+    cast: Cast,
+    pool: BundledPool,
     corpus: &'a Corpus,
     fold: usize,
     /// The fold's speakers, enrolled from clean speech.
@@ -94,8 +113,8 @@ impl<'a> Simulation<'a> {
     pub fn new(engine: &'a Engine, pool: BundledPool, corpus: &'a Corpus, fold: usize, run: &Run) -> Self {
         let speakers = corpus.speakers.iter().filter(|speaker| speaker.fold == fold && speaker.can_enrol);
         let (speakers, simulation) = (
-            speakers.take(MOST_ACCOUNTS[usize::from(engine.has_slow_work())]),
-            Self { engine, pool, corpus, fold, accounts: Vec::new() },
+            speakers.take(MOST_ACCOUNTS),
+            Self { engine, cast: Cast::for_engine(engine), pool, corpus, fold, accounts: Vec::new() },
         );
         let accounts: Vec<Option<Account>> = run.each("enrolling", &speakers.collect::<Vec<_>>(), |speaker, rng| {
             simulation.enrol(speaker, &simulation.setup(Family::Clean, rng), rng)
@@ -103,7 +122,7 @@ impl<'a> Simulation<'a> {
         Self { accounts: accounts.into_iter().flatten().collect(), ..simulation }
     }
 
-    pub fn setup(&self, family: Family, rng: &mut impl Rng) -> Setup<'a> {
+    fn setup(&self, family: Family, rng: &mut impl Rng) -> Setup<'a> {
         Setup::new(family, self.corpus, self.engine.front_end(), rng)
     }
 
@@ -117,33 +136,35 @@ impl<'a> Simulation<'a> {
     }
 
     /// It is from a later recording than the enrolment's, where the set-up has one.
-    pub fn call(&self, speaker: &Speaker, setup: &Setup, rng: &mut impl Rng) -> Option<Vec<SpeechBlock>> {
+    fn call(&self, speaker: &Speaker, Route { setup, then }: Route, rng: &mut impl Rng) -> Option<Vec<SpeechBlock>> {
         let (first, later) = setup.recordings(speaker).split_first()?;
         let samples = setup.excerpt(later.choose(rng).unwrap_or(first), CALL, rng);
+        let samples = then.into_iter().fold(samples, |samples, line| line.apply(samples, rng));
         let Speech { samples, mask } = setup.call(samples, self.engine.front_end());
         let blocks = masked_blocks(self.engine.front_end(), &samples, &mask);
         (blocks.iter().map(SpeechBlock::frames).sum::<usize>() >= frames_in(Policy::LEAST_SPEECH)).then_some(blocks)
     }
 
     /// A set-up for one call by `speaker` alone. Half are clean.
-    pub fn own_line(&self, speaker: &Speaker, rng: &mut impl Rng) -> Setup<'a> {
+    fn own_line(&self, speaker: &Speaker, rng: &mut impl Rng) -> Setup<'a> {
         self.setup(if rng.random_bool(0.5) { Family::Clean } else { Family::random(speaker, rng) }, rng)
     }
 
     /// An impostor picks someone of their own sex. A corpus has no such labels, so a group comes from the half of the
     /// accounts that is nearer to a random one.
-    pub fn group(&self, setup: &Setup, rng: &mut impl Rng) -> Vec<&Account<'a>> {
+    fn group(&self, setup: &Setup, rng: &mut impl Rng) -> Vec<&Account<'a>> {
         let mut accounts: Vec<&Account> =
             self.accounts.iter().filter(|account| !setup.recordings(account.speaker).is_empty()).collect();
         let Some(&centre) = accounts.choose(rng) else { return accounts };
         let distance = |account: &Account| centre.voiceprint.neighbour(0, &account.voiceprint, true).distance;
         accounts.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
-        accounts.truncate(accounts.len().div_ceil(2).max(GROUP_SIZE));
+        let Cast { size, repeat_speakers, .. } = self.cast;
+        accounts.truncate(if setup.family == Family::Neighbours { size } else { accounts.len().div_ceil(2).max(size) });
         accounts.shuffle(rng);
         let (mut group, mut others): (Vec<_>, Vec<_>) =
             accounts.into_iter().partition(|account| account.speaker.repeats());
-        others.extend(group.drain(REPEAT_SPEAKERS.min(group.len())..));
-        group.into_iter().chain(others).take(GROUP_SIZE).collect()
+        others.extend(group.drain(repeat_speakers.min(group.len())..));
+        group.into_iter().chain(others).take(size).collect()
     }
 
     /// Plays one group for each of `families`.
@@ -166,11 +187,18 @@ impl<'a> Simulation<'a> {
 
         let mut played = Played::default();
         for (place, caller) in group.iter().map(|account| account.speaker).enumerate() {
-            let own_line = (place % 2 == 0).then(|| self.own_line(caller, rng));
-            for line in std::iter::once(&setup).chain(&own_line) {
-                let Some(speech) = self.call(caller, line, rng) else { continue };
+            let turn = place % self.cast.second_callers;
+            let own_line = (turn == 0).then(|| self.own_line(caller, rng));
+            let onward = (turn == 1 && self.cast.has_calls_behind_a_line).then(|| Setup::line(self.corpus, rng));
+            let routes = std::iter::once(&setup).chain(&own_line).map(|setup| Route { setup, then: None });
+            for route in routes.chain(onward.iter().map(|line| Route { setup: &setup, then: Some(line) })) {
+                let Some(speech) = self.call(caller, route, rng) else { continue };
                 let call = RecordedCall::new(self.engine, pool.members(), speech);
-                let kind: Arc<str> = line.family.name(self.corpus).into();
+                let line = route.setup;
+                let kind: Arc<str> = match route.then {
+                    Some(_) => Trial::BEHIND_A_LINE.into(),
+                    None => line.family.name(self.corpus).into(),
+                };
                 for (claimed, neighbourhood) in neighbourhoods.iter().enumerate() {
                     let parties = [caller.index, claimable[claimed].speaker.index];
                     let (is_genuine, is_conditioned) = (parties[0] == parties[1], claimed < deployment.conditioned);
@@ -208,15 +236,22 @@ impl<'a> Simulation<'a> {
         let mut accounts: Vec<Account> =
             group.iter().filter_map(|clean| self.enrol(clean.speaker, setup, rng)).collect();
         let conditioned = accounts.len();
-        if setup.family != Family::Clean {
+        if !matches!(setup.family, Family::Clean | Family::Neighbours) {
             accounts.extend(group.iter().copied().cloned());
         }
         let claimable = accounts.len();
         let is_outside = |other: &&Account| group.iter().all(|member| member.speaker.index != other.speaker.index);
         let others: Vec<&Account> = self.accounts.iter().filter(is_outside).collect();
         accounts.extend(others.sample(rng, OWN_SPEAKERS[OWN_SPEAKERS.len() - 1]).copied().cloned());
-        Deployment { accounts, conditioned, claimable }
+        Deployment { accounts, conditioned, claimable, do_all_share: setup.family == Family::Neighbours }
     }
+}
+
+/// What a call comes through.
+#[derive(Clone, Copy)]
+struct Route<'r> {
+    setup: &'r Setup<'r>,
+    then: Option<&'r Setup<'r>>,
 }
 
 /// The accounts that one group's calls meet.
@@ -226,12 +261,14 @@ struct Deployment<'a> {
     /// Where the first and the second of those parts end.
     conditioned: usize,
     claimable: usize,
+    /// Whether the deployment's other speakers are always of the group.
+    do_all_share: bool,
 }
 
 impl Deployment<'_> {
     /// The places of the accounts that are enrolled beside one trial's claimed one. None is a party's.
     fn own_speakers(&self, parties: [usize; 2], rng: &mut impl Rng) -> Vec<usize> {
-        let do_share = rng.random_bool(CHANCE_OF_SHARING_SPEAKERS);
+        let do_share = self.do_all_share || rng.random_bool(CHANCE_OF_SHARING_SPEAKERS);
         let places = if do_share { 0..self.conditioned } else { self.claimable..self.accounts.len() };
         let places: Vec<usize> =
             places.filter(|&place| !parties.contains(&self.accounts[place].speaker.index)).collect();

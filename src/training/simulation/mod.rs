@@ -9,3 +9,7 @@ mod effects;
 pub mod setup;
 mod signal;
 mod vocabulary;
+
+pub use channel::telephone_band;
+pub use condition::{Condition, Kind};
+pub use effects::paced;

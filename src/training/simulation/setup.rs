@@ -25,6 +25,8 @@ pub enum Family {
     Mixed,
     /// The callers all say the same few words.
     Script,
+    /// Clean lines, for a deployment whose callers sound alike, as they do where all have one accent.
+    Neighbours,
 }
 
 impl Family {
@@ -49,13 +51,14 @@ impl Family {
             Self::Recorded(place) => format!("recorded {}", corpus.conditions[place]),
             Self::Mixed => "mixed".into(),
             Self::Script => Trial::SCRIPT.into(),
+            Self::Neighbours => "neighbours".into(),
         }
     }
 
     /// Whether the models that score `fold` are fitted without this kind.
     pub fn is_held_out_for(self, fold: usize) -> bool {
         match self {
-            Self::Simulated(Kind::Line) | Self::Clean | Self::Mixed | Self::Script => false,
+            Self::Simulated(Kind::Line) | Self::Clean | Self::Mixed | Self::Script | Self::Neighbours => false,
             Self::Simulated(kind) => kind as usize % HELD_OUT_ONE_IN == fold,
             Self::Recorded(place) => place % HELD_OUT_ONE_IN == fold,
         }
@@ -84,7 +87,7 @@ pub struct Speech {
 impl<'a> Setup<'a> {
     pub fn new(family: Family, corpus: &'a Corpus, front_end: &FrontEndSettings, rng: &mut impl Rng) -> Self {
         let (copy, kinds) = match family {
-            Family::Clean => (None, vec![]),
+            Family::Clean | Family::Neighbours => (None, vec![]),
             Family::Simulated(kind) => (None, vec![kind]),
             Family::Recorded(place) => (Some(place), vec![]),
             Family::Mixed => match (0..corpus.conditions.len()).choose(rng) {
@@ -116,7 +119,11 @@ impl<'a> Setup<'a> {
     pub fn excerpt(&self, recording: &[i16], length: usize, rng: &mut impl Rng) -> Vec<f32> {
         let length = (length * if self.vocabulary.is_some() { Vocabulary::AUDIO_READ } else { 1 }).min(recording.len());
         let excerpt = floats(&recording[rng.random_range(0..=recording.len() - length)..][..length]);
-        self.conditions.iter().fold(excerpt, |samples, condition| condition.apply(&samples, &self.crowd, rng))
+        self.apply(excerpt, rng)
+    }
+
+    pub fn apply(&self, samples: Vec<f32>, rng: &mut impl Rng) -> Vec<f32> {
+        self.conditions.iter().fold(samples, |samples, condition| condition.apply(&samples, &self.crowd, rng))
     }
 
     /// The speech in an excerpt, as a call finds it.

@@ -108,8 +108,12 @@ async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle()
     assert_eq!((&adapted.version().0, adapted.provenance.adaptation_speakers), (&text(&job["bundle_version"]), 42));
     assert!(postcard::to_stdvec(&adapted.pool).unwrap() == postcard::to_stdvec(&STARTER.pool).unwrap());
 
-    // A small bundle keeps the second job quick.
-    served.object("bundles publish tests/stored/format-1.bundle");
+    let measured = &job["comparisons"][0]["candidate"];
+    assert!(
+        measured["equal_error_rate_interval"]["high"].as_f64() >= Some(0.3),
+        "ten speakers show little: {measured}"
+    );
+
     served.object(&format!("jobs adapt --force --embedder {}", network.path().display()));
     let listed = served.run("bundles list").objects().pop().unwrap();
     assert_eq!([&listed["active"], &listed["has_network"]], [true, true]);

@@ -7,9 +7,8 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::Code;
 
-use crate::audio::{AudioFormat, Encoding, Resampler, SAMPLE_RATE, audio_files, read_samples};
+use crate::audio::{AudioFormat, Encoding, Resampler, SAMPLE_RATE, VOICES, audio_files, read_samples};
 use crate::cli::client::connection::{Refused, Trainer, reply};
-use crate::cli::client::voices::{VOICES, recording};
 use crate::cli::commands::speakers::import::speaker_folders;
 use crate::cli::output::progress::StageBar;
 use crate::server::api;
@@ -46,8 +45,7 @@ pub fn read_speech(corpus: Option<&Path>, most: usize, rate: u32) -> anyhow::Res
     let speech =
         |first: &[f32], second: &[f32]| Speech { enrolment: encoded(first, SAMPLE_RATE), call: encoded(second, rate) };
     let Some(corpus) = corpus else {
-        let samples = |take| anyhow::Ok(recording(take)?.audio.into_samples(usize::MAX)?);
-        return VOICES.iter().map(|voice| Ok(speech(&samples(voice.enrolment)?, &samples(voice.call)?))).collect();
+        return Ok(VOICES.iter().map(|voice| voice.takes()).map(|[first, second]| speech(&first, &second)).collect());
     };
     let mut all = Vec::new();
     for folder in speaker_folders(corpus).with_context(|| corpus.display().to_string())? {
