@@ -13,6 +13,7 @@ from typing import Any
 from harness import UNGUARDED, VOICEGATE, header, row, running_daemon, voicegate
 
 LIMITS = Path(__file__).with_name("accuracy-limits.json")
+NETWORK_LIMITS = Path(__file__).with_name("network-limits.json")
 LINES = {
     "landline": ("eval", "landline"),
     "mobile": ("eval", "mobile"),
@@ -30,6 +31,14 @@ def evaluate(corpus: Path, line: str, *flags: object) -> Any:
         return voicegate("eval", *audio, *lists, "--scores", f"{work}/scores", *flags)
 
 
+def with_network(model: Path, out: Path) -> Path:
+    """The bundle that a new deployment gets from `bundles add-network`."""
+    with running_daemon() as served:
+        served.run("bundles", "add-network", model, check=True)
+        served.run("bundles", "export", "--out", out, check=True)
+    return out
+
+
 def percent(estimate: dict[str, float] | None) -> str:
     return f"{100 * estimate['value']:.1f}" if estimate else "-"
 
@@ -40,19 +49,20 @@ def under_conditions(corpus: Path, script: Path, *flags: object) -> list[Any]:
     return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
 
 
-def figures_of(corpus: Path, script: Path, run: str) -> Any:
-    first, *flags = run.split()
+def figures_of(corpus: Path, script: Path, run: str, *bundle: object) -> Any:
+    first, *words = run.split()
+    flags = [*words, *bundle]
     if first == "conditions":
         return under_conditions(corpus, script, *flags)[0]
     summary = evaluate(corpus, first, *flags)
     return summary["calls"] | next(iter(summary["systems"]), {})
 
 
-def check(corpus: Path, script: Path) -> None:
-    """Fail if a figure of the starter bundle has left its range."""
+def check(corpus: Path, script: Path, *bundle: object) -> None:
+    """Fail if a figure of the starter bundle, or of CAM++ with --network, has left its range."""
     failed = False
-    for run, limits in json.loads(LIMITS.read_text()).items():
-        figures = figures_of(corpus, script, run)
+    for run, limits in json.loads((NETWORK_LIMITS if bundle else LIMITS).read_text()).items():
+        figures = figures_of(corpus, script, run, *bundle)
         for name, (least, most) in limits.items():
             value = figures[name]["value"] if isinstance(figures[name], dict) else figures[name]
             holds = least <= value <= most
@@ -64,12 +74,13 @@ def check(corpus: Path, script: Path) -> None:
 def calls(corpus: Path, *flags: object) -> None:
     """Live-call outcomes, by how many speakers are enrolled."""
     rates = ["impostors_accepted", "impostors_rejected", "genuine_accepted", "genuine_rejected"]
-    header("Line", "Enrolled", *(rate.replace("_", " ").capitalize() for rate in rates), "Median speech to accept")
+    header("Line", "Enrolled", *(rate.replace("_", " ").capitalize() for rate in rates), "To accept", "EER")
     for line in LINES:
-        for own in (None,) if line == "mobile" else (1, 5, 20, None):
-            figures = evaluate(corpus, line, *flags, *(["--own-speakers", own] if own else []))["calls"]
-            median = figures["median_speech_to_accept"]
-            row(line, own or "all", *(percent(figures[rate]) for rate in rates), f"{median} s" if median else "-")
+        for own in (5, None) if line == "mobile" else (1, 5, 20, None):
+            summary = evaluate(corpus, line, *flags, *(["--own-speakers", own] if own else []))
+            shares, median = summary["calls"], summary["calls"]["median_speech_to_accept"]
+            eer = percent(summary["systems"][0]["eer"] if summary["systems"] else None)
+            row(line, own or "all", *(percent(shares[rate]) for rate in rates), f"{median} s" if median else "-", eer)
 
 
 def conditions(corpus: Path, script: Path, *flags: object) -> None:
@@ -123,13 +134,18 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures, help=" ".join(f"{k}: {v.__doc__}" for k, v in measures.items()))
     parser.add_argument("corpus", type=Path, help="the folder that holds train, eval and other-domain")
-    parser.add_argument("--bundle", type=Path, help="for calls and conditions: this bundle, not the starter")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--bundle", type=Path, help="for calls and conditions: this bundle, not the starter")
+    source.add_argument("--network", type=Path, help="for those and check: add this ONNX file to the starter")
     parser.add_argument("--script", type=Path, help="for check and conditions: the corpus's `conditions` script")
     arguments = parser.parse_args()
     if (arguments.measure in ("check", "conditions")) != bool(arguments.script):
         parser.error("--script goes with check and conditions, which need it")
     if arguments.bundle and arguments.measure not in ("calls", "conditions"):
         parser.error("--bundle goes with calls and conditions")
+    if arguments.network and arguments.measure not in ("calls", "conditions", "check"):
+        parser.error("--network goes with calls, conditions and check")
     script = [arguments.script] if arguments.script else []
-    bundle = ["--bundle", arguments.bundle] if arguments.bundle else []
-    measures[arguments.measure](arguments.corpus, *script, *bundle)
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = with_network(arguments.network, Path(scratch, "bundle")) if arguments.network else arguments.bundle
+        measures[arguments.measure](arguments.corpus, *script, *(["--bundle", bundle] if bundle else []))

@@ -1,6 +1,6 @@
 """Compare the neural engine with ONNX Runtime on one network: CPU for a decided genuine call, in one run.
 
-Needs numpy and onnxruntime, a prepared corpus, and a bundle trained with --embedder MODEL.
+Needs numpy and onnxruntime, a prepared corpus, and CAM++ as MODEL.
 """
 
 import argparse
@@ -16,7 +16,7 @@ CALLS = 300
 SEGMENT_FRAMES = 1198
 
 
-def main(corpus: Path, model: Path, bundle: Path) -> None:
+def main(corpus: Path, model: Path) -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     peer = onnxruntime.InferenceSession(model, options)
@@ -29,7 +29,7 @@ def main(corpus: Path, model: Path, bundle: Path) -> None:
     trials = [line.split() for line in (folder / "trials").read_text().splitlines()]
     with running_daemon(*UNGUARDED) as daemon:
         enrolled = {path.stem for path in models if daemon.run("enroll", path.stem, path)}
-        daemon.run("bundles", "publish", bundle, check=True)
+        daemon.run("bundles", "add-network", model, check=True)
         genuine = [trial for trial in trials if trial[2] == "target" and trial[0] in enrolled]
         began, theirs, decisions = daemon.cpu_seconds(), 0.0, []
         for claimed, test, _ in random.Random(0).sample(genuine, CALLS):
@@ -47,6 +47,6 @@ def main(corpus: Path, model: Path, bundle: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("corpus", "model", "bundle"):
+    for name in ("corpus", "model"):
         parser.add_argument(name, type=Path)
     main(**vars(parser.parse_args()))

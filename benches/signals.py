@@ -6,7 +6,8 @@ import random
 import subprocess
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,14 @@ def speakers_in(part: Path) -> list[Speaker]:
     return [Speaker(name, path, peers[name]) for name, path in enrolments.items()]
 
 
+@contextmanager
+def deployment(network: Path | None, *flags: object) -> Iterator[Daemon]:
+    with running_daemon(*flags) as daemon:
+        if network:
+            daemon.run("bundles", "add-network", network, check=True)
+        yield daemon
+
+
 def enrolled(daemon: Daemon, speakers: Iterable[Speaker]) -> list[Speaker]:
     return [speaker for speaker in speakers if daemon.run("enroll", speaker.name, speaker.enrolment)]
 
@@ -64,10 +73,10 @@ def sox(*args: object) -> None:
     subprocess.run(["sox", "-R", "-V1", *map(str, args)], check=True)
 
 
-def watchlist(part: Path, work: Path) -> None:
+def watchlist(part: Path, work: Path, network: Path | None) -> None:
     """Half of the speakers are customers. The others are on a list that training speakers fill up."""
     speakers, rng = speakers_in(part), random.Random(0)
-    with running_daemon(*UNGUARDED, "--min-enroll-seconds", 8) as daemon:
+    with deployment(network, *UNGUARDED, "--min-enroll-seconds", 8) as daemon:
         customers, fraudsters = enrolled(daemon, speakers[::2]), speakers[1::2]
         names = {speaker.name for speaker in speakers}
         recordings = sorted((part.parent / "train").glob("*/*"), key=lambda path: -path.stat().st_size)
@@ -105,11 +114,11 @@ def watchlist(part: Path, work: Path) -> None:
                 row(size, name, *(share(reasons["watchlist"], reasons.total()) for reasons, _ in results), cost)
 
 
-def replay(part: Path, work: Path) -> None:
+def replay(part: Path, work: Path, network: Path | None) -> None:
     """Each speaker calls with all their other speech. The enrolment and every fifth accepted call are played back."""
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for line in LINES:
-        with running_daemon("--shadow") as daemon:
+        with deployment(network, "--shadow") as daemon:
             for speaker in enrolled(daemon, speakers_in(part)):
                 accepted = []
                 for path in speaker.segments(line):
@@ -127,11 +136,11 @@ def replay(part: Path, work: Path) -> None:
         row(line, audio, *(share(reasons[reason], reasons.total()) for reason in ("replay", "match")))
 
 
-def change(part: Path, work: Path) -> None:
+def change(part: Path, work: Path, network: Path | None) -> None:
     """Whole recordings as continuous calls, and calls that someone of the same sex takes over after 12 or 24 s."""
     header("Line", "Caught within 8 s of speech", "Caught at all", "False alarms a minute")
     speakers, rng = speakers_in(part), random.Random(0)
-    with running_daemon(*UNGUARDED) as daemon:
+    with deployment(network, *UNGUARDED) as daemon:
         customers = enrolled(daemon, speakers)
 
         def call(claimed: Speaker, paths: list[Path]) -> tuple[Any, list[Any], Any]:
@@ -167,6 +176,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures, help=" ".join(f"{k}: {v.__doc__}" for k, v in measures.items()))
     parser.add_argument("part", type=Path, help="the corpus's eval folder, or another that is laid out like it")
+    parser.add_argument("--network", type=Path, help="add this ONNX file to the starter bundle")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measures[arguments.measure](arguments.part.resolve(), Path(folder))
+        measures[arguments.measure](arguments.part.resolve(), Path(folder), arguments.network)
