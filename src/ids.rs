@@ -10,6 +10,10 @@ const LONGEST_BYTES: usize = 256;
 #[error("a {0} must have 1 to {LONGEST_BYTES} bytes, with no control characters and no space at either end")]
 pub struct InvalidId(&'static str);
 
+#[derive(Debug, thiserror::Error)]
+#[error("a new {0} must not hold U+{code:04X}, which is invisible or changes the direction of text", code = u32::from(*.1))]
+pub struct HiddenCharacter(&'static str, char);
+
 macro_rules! id {
     ($name:ident, $what:literal) => {
         #[doc = concat!("A checked ", $what, ".")]
@@ -19,6 +23,11 @@ macro_rules! id {
         impl $name {
             pub fn as_str(&self) -> &str {
                 &self.0
+            }
+
+            /// Refuses an id that could pass for another. Ids that are already stored are not held to this.
+            pub fn check_new(&self) -> Result<(), HiddenCharacter> {
+                crate::text::first_hidden(&self.0).map_or(Ok(()), |hidden| Err(HiddenCharacter($what, hidden)))
             }
         }
 

@@ -15,6 +15,7 @@ pub mod server;
 pub mod signals;
 mod simd;
 pub mod store;
+pub mod text;
 pub mod training;
 
 /// Property tests give the same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` turn them into a fuzzer.

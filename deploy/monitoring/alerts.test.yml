@@ -165,6 +165,18 @@ tests:
         exp_samples:
           - { labels: '{alertname="VoicegateJobFailed"}', value: 1 }
 
+  - name: retention is held, and then released
+    interval: 1m
+    input_series:
+      - *up
+      - { series: 'voicegate_retention_held', values: 0 0 1 1 0x10 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="VoicegateRetentionHeld"}', value: 1 }
+      - { expr: *firing, eval_time: 5m, exp_samples: [] }
+
   - name: thresholds rise, and fall again with an adapted bundle
     interval: 1m
     input_series:

@@ -81,6 +81,11 @@ groups:
         labels: { severity: warning }
         annotations: { summary: A training job failed. }
 
+      - alert: VoicegateRetentionHeld
+        expr: max(voicegate_retention_held) > 0
+        labels: { severity: warning }
+        annotations: { summary: Expiry and retention wait for an operator. Check the trainer's clock and `voicegate retention show`. }
+
       - alert: VoicegateThresholdsRaised
         expr: max(voicegate_threshold_rise_nats) > 0
         for: 15m

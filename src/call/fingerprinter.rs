@@ -1,9 +1,11 @@
 //! Fingerprints a call's speech, so that a recording of it is noticed later.
 
-use crate::features::{Fingerprint, SpeechBlock};
+use crate::features::{BLOCK_FRAMES, Fingerprint, SpeechBlock};
 
 /// Four minutes of speech. More would let one call push all earlier ones out of what is kept.
 const MOST_BLOCKS: usize = 480;
+/// A piece is this long, so that the speech which is not yet in one is too little to earn an accept.
+const PIECE_FRAMES: usize = 2 * BLOCK_FRAMES;
 
 #[derive(Default)]
 pub struct Fingerprinter {
@@ -21,6 +23,10 @@ impl Fingerprinter {
             self.blocks += 1;
             self.fingerprint.add_block(block);
         }
+    }
+
+    pub fn has_piece(&self) -> bool {
+        self.fingerprint.hashes().len() >= if self.has_room() { PIECE_FRAMES } else { 1 }
     }
 
     /// What has been added since the last time.

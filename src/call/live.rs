@@ -94,6 +94,11 @@ impl Call {
         self.verdict.as_ref().and(self.fingerprinter.as_mut())?.take()
     }
 
+    /// As [`Self::take_fingerprint`], once there is enough to be worth storing.
+    pub fn take_fingerprint_piece(&mut self) -> Option<Fingerprint> {
+        self.fingerprinter.as_ref()?.has_piece().then(|| self.take_fingerprint())?
+    }
+
     /// While it is `Some`, the caller's audio gathers here at the telephone rate, pauses left out.
     pub fn tap(&mut self) -> &mut Option<Vec<f32>> {
         &mut self.intake.tap

@@ -8,12 +8,14 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use client::connection::Server;
 use commands::{
-    audit, bundles, calls, decisions, demo, enroll, eval, jobs, keys, load, serve, speakers, store, train, verify,
-    watchlist,
+    audit, bundles, calls, decisions, demo, enroll, eval, jobs, keys, load, retention, serve, speakers, store, train,
+    verify, watchlist,
 };
 use output::printer::Output;
 use settings::config_file;
 use settings::daemon::Settings;
+
+use crate::text::escaped;
 
 mod files;
 mod output;
@@ -47,7 +49,7 @@ enum Command {
     /// Manage enrolled speakers
     #[command(subcommand)]
     Speakers(speakers::Command),
-    /// Register, steer and watch the calls that telephony adapters bring
+    /// Register, steer and watch calls by their id
     #[command(subcommand)]
     Calls(calls::Command),
     /// Manage the watchlist of known fraudsters
@@ -58,6 +60,9 @@ enum Command {
     Decisions(decisions::Command),
     /// Print the log of decisions and changes
     Audit(audit::Args),
+    /// See what is due to be erased for its age, and release a hold on that
+    #[command(subcommand)]
+    Retention(retention::Command),
     /// Fit a bundle to a corpus
     Train(train::Args),
     /// Manage bundles
@@ -83,7 +88,8 @@ pub fn main() -> ExitCode {
     parsed.and_then(run).unwrap_or_else(|error| {
         // A broken pipe only means that a reader such as `head` has seen enough.
         if error.downcast_ref().is_none_or(|error: &std::io::Error| error.kind() != std::io::ErrorKind::BrokenPipe) {
-            eprintln!("error: {error:#}");
+            // Later lines are indented, so that a line break in a file's name cannot pass for other output.
+            eprintln!("error: {}", format!("{error:#}").split('\n').map(escaped).collect::<Vec<_>>().join("\n  "));
         }
         ExitCode::from(ERROR_EXIT)
     })
@@ -94,23 +100,24 @@ fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
     // Each call through an adapter has a socket, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
-    match command {
-        Command::Verify(args) => return runtime.block_on(verify::run(args, &server, output)),
-        Command::Speakers(command) => return runtime.block_on(command.run(&server, output)),
-        Command::Jobs(command) => return runtime.block_on(command.run(&server, output)),
-        Command::Calls(command) => return runtime.block_on(command.run(&server, output)),
-        Command::Load(args) => return runtime.block_on(load::run(args, &server, output)),
-        Command::Keys(command) => runtime.block_on(command.run(output)),
-        Command::Watchlist(command) => runtime.block_on(command.run(&server, output)),
-        Command::Demo => runtime.block_on(demo::run(output)),
-        Command::Serve(settings) => runtime.block_on(serve::run(*settings)),
-        Command::Enroll(args) => runtime.block_on(enroll::run(args, &server, output)),
-        Command::Audit(args) => runtime.block_on(audit::run(args, &server, output)),
-        Command::Store(command) => runtime.block_on(command.run(output)),
-        Command::Decisions(command) => runtime.block_on(command.run(&server, output)),
-        Command::Bundles(command) => runtime.block_on(command.run(&server, output)),
+    let ended = match command {
         Command::Train(args) => train::run(args, output),
         Command::Eval(args) => eval::run(args, output),
-    }?;
-    Ok(ExitCode::SUCCESS)
+        Command::Demo => runtime.block_on(demo::run(output)),
+        Command::Serve(settings) => runtime.block_on(serve::run(*settings)),
+        Command::Keys(command) => runtime.block_on(command.run(output)),
+        Command::Store(command) => runtime.block_on(command.run(output)),
+        Command::Verify(args) => return runtime.block_on(server.in_time(verify::run(args, &server, output))),
+        Command::Speakers(command) => return runtime.block_on(server.in_time(command.run(&server, output))),
+        Command::Jobs(command) => return runtime.block_on(server.in_time(command.run(&server, output))),
+        Command::Calls(command) => return runtime.block_on(server.in_time(command.run(&server, output))),
+        Command::Load(args) => return runtime.block_on(server.in_time(load::run(args, &server, output))),
+        Command::Watchlist(command) => runtime.block_on(server.in_time(command.run(&server, output))),
+        Command::Enroll(args) => runtime.block_on(server.in_time(enroll::run(args, &server, output))),
+        Command::Audit(args) => runtime.block_on(server.in_time(audit::run(args, &server, output))),
+        Command::Retention(command) => runtime.block_on(server.in_time(command.run(&server, output))),
+        Command::Decisions(command) => runtime.block_on(server.in_time(command.run(&server, output))),
+        Command::Bundles(command) => runtime.block_on(server.in_time(command.run(&server, output))),
+    };
+    ended.map(|()| ExitCode::SUCCESS)
 }

@@ -44,7 +44,7 @@ impl Reason {
 
     /// Whether the voice had its chance, and failed. Nothing else counts towards a lock.
     pub fn is_failed_attempt(self) -> bool {
-        matches!(self, Self::Mismatch | Self::Replay | Self::Uncertain | Self::DifferentLine)
+        matches!(self, Self::Mismatch | Self::Replay | Self::Uncertain | Self::DifferentLine | Self::Watchlist)
     }
 
     pub fn outcome(self) -> Outcome {

@@ -26,12 +26,16 @@ impl EnrolmentAudio {
             return bytes.is_empty().then_some(()).ok_or_else(unannounced);
         };
         decoder.push(bytes, samples)?;
-        if self.earlier_samples + samples.len() > MOST_AUDIO_MINUTES * 60 * SAMPLE_RATE as usize {
+        if self.samples() > MOST_AUDIO_MINUTES * 60 * SAMPLE_RATE as usize {
             return Err(AudioError::OverLimit(format!(
                 "an enrolment takes at most {MOST_AUDIO_MINUTES} minutes of audio"
             )));
         }
         Ok(())
+    }
+
+    pub fn samples(&self) -> usize {
+        self.earlier_samples + self.decoder.as_ref().and(self.recordings.last()).map_or(0, Vec::len)
     }
 
     fn end_recording(&mut self) {

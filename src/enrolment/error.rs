@@ -33,3 +33,10 @@ pub enum EnrolmentError {
     #[error("the audio is too uniform to be speech")]
     Uniform(#[from] InvalidGmm),
 }
+
+impl EnrolmentError {
+    /// Whether added speech was refused for whose it is, or as a replay, and not for its quality.
+    pub fn is_failed_attempt(&self) -> bool {
+        matches!(self, Self::NotTheSpeaker | Self::AlreadyHeard | Self::Watchlist(_))
+    }
+}

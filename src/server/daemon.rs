@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn, from_fn_with_state};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -20,6 +20,7 @@ use super::api::trainer_server::TrainerServer;
 use super::api::verifier_server::VerifierServer;
 use super::config::{Config, Role};
 use super::error::ServerError;
+use super::http::grpc_messages::cut_large_messages;
 use super::http::listener::Listener;
 use super::http::routes::routes;
 use super::models::active::Models;
@@ -110,7 +111,7 @@ impl Daemon {
             // The HTTP address stays open while calls drain, so that probes are answered until the end.
             daemon.listeners.spawn(listener.serve(routes, tls.clone(), daemon.closed.clone()));
         }
-        let routes = daemon.guarded(api.into_axum_router(), is_exposed);
+        let routes = daemon.guarded(api.into_axum_router().layer(from_fn(cut_large_messages)), is_exposed);
         daemon.listeners.spawn(grpc.serve(routes, tls, daemon.readiness.draining.clone()));
         Ok(daemon)
     }
@@ -138,7 +139,7 @@ impl Daemon {
         let ([runner, sweeper, builder, reviewer], stop) =
             ([trainer; 4].map(Arc::clone), self.readiness.draining.clone());
         self.jobs.spawn(async move { runner.run_jobs(stop).await });
-        self.background.spawn(async move { sweeper.sweep().await });
+        self.background.spawn(async move { sweeper.keep_sweeping().await });
         self.background.spawn(async move { builder.keep_voiceprints_current().await });
         self.background.spawn(async move { reviewer.keep_reviewing().await });
     }
@@ -146,7 +147,13 @@ impl Daemon {
     fn start_polling_store(&mut self, models: Arc<Models>) {
         let (calls, readiness) = (Arc::clone(&self.calls), Arc::clone(&self.readiness));
         self.background.spawn(async move {
-            tokio::join!(models.follow_store(), readiness.watch(&calls.store), calls.notifier.poll(&calls.store));
+            tokio::join!(
+                models.follow_store(),
+                readiness.watch(&calls.store),
+                calls.notifier.poll(&calls.store),
+                calls.fingerprints.write(&calls.store),
+                calls.report_overdue(),
+            );
         });
     }
 

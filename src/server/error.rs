@@ -70,9 +70,10 @@ impl ServerError {
         status
     }
 
-    /// Whether the fault is the daemon's own, which no client could have caused.
+    /// Whether it is the doing of the daemon or its operator, which no caller could have brought about.
     pub(super) fn is_internal(&self) -> bool {
-        matches!(self, Self::Store(_) | Self::Task(_) | Self::Panicked | Self::ShuttingDown)
+        let is_stores = matches!(self, Self::Store(error) if !matches!(error, StoreError::Refused(_)));
+        is_stores || matches!(self, Self::Task(_) | Self::Panicked | Self::ShuttingDown | Self::Denied(_))
     }
 
     /// The limit or rule that turned the client away, as the metrics name it.

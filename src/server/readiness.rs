@@ -10,12 +10,16 @@ use tonic_health::server::HealthReporter;
 use super::telemetry;
 use crate::store::Store;
 
-const PROBE_PERIOD: Duration = Duration::from_millis(500);
+const PROBE_PERIOD: Duration = Duration::from_secs(1);
+const SMALL_PROBE_BYTES: usize = 16;
+/// A full disk may still take a small write. So after a failure, the store must take as much as an accept writes.
+const LARGE_PROBE_BYTES: usize = 512 << 10;
 
 pub struct Readiness {
     /// Once it is cancelled, no new calls are taken.
     pub draining: CancellationToken,
     is_store_up: AtomicBool,
+    is_store_in_doubt: AtomicBool,
     health: HealthReporter,
     /// The names that health checks may ask for.
     services: Vec<&'static str>,
@@ -23,7 +27,8 @@ pub struct Readiness {
 
 impl Readiness {
     pub async fn new(health: HealthReporter, services: Vec<&'static str>) -> Self {
-        let readiness = Self { draining: CancellationToken::new(), is_store_up: true.into(), health, services };
+        let (draining, is_store_in_doubt) = Default::default();
+        let readiness = Self { draining, is_store_up: true.into(), is_store_in_doubt, health, services };
         telemetry::store_is_up(true);
         readiness.report().await;
         readiness
@@ -31,6 +36,11 @@ impl Readiness {
 
     pub fn is_store_up(&self) -> bool {
         self.is_store_up.load(Ordering::Relaxed)
+    }
+
+    /// Reports a write that failed, so that the next probe is a thorough one.
+    pub fn doubt_store(&self) {
+        self.is_store_in_doubt.store(true, Ordering::Relaxed);
     }
 
     pub fn problem(&self) -> Option<&'static str> {
@@ -50,7 +60,8 @@ impl Readiness {
     pub async fn watch(&self, store: &Store) {
         loop {
             tokio::time::sleep(PROBE_PERIOD).await;
-            let failure = store.probe().await.err();
+            let is_in_doubt = self.is_store_in_doubt.swap(false, Ordering::Relaxed) || !self.is_store_up();
+            let failure = store.probe(if is_in_doubt { LARGE_PROBE_BYTES } else { SMALL_PROBE_BYTES }).await.err();
             if self.is_store_up.swap(failure.is_none(), Ordering::Relaxed) != failure.is_none() {
                 telemetry::store_is_up(failure.is_none());
                 match failure {

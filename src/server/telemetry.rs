@@ -41,6 +41,7 @@ const THRESHOLD_RISE: &str = "voicegate_threshold_rise_nats";
 const CERTIFICATE_LOADS: &str = "voicegate_certificate_loads_total";
 const REBUILDS: &str = "voicegate_voiceprints_rebuilt_total";
 const EXPIRIES: &str = "voicegate_speakers_expired_total";
+const RETENTION_HELD: &str = "voicegate_retention_held";
 const JOBS: &str = "voicegate_jobs_total";
 const STORE_UP: &str = "voicegate_store_up";
 const STORE_TIME: &str = "voicegate_store_seconds";
@@ -58,7 +59,7 @@ const BUCKETS: [(&str, &[f64]); 4] = [
 const KNOWN_LABELS: [(&str, &str, &[&str]); 7] = [
     (CALL_ERRORS, "code", &["Internal", "DataLoss", "Unavailable"]),
     (REFUSALS, "cause", &["capacity", "idle", "length", "size", "access", "tls", "unknown_call", "shutting_down"]),
-    (ALERTS, "kind", &["speaker_change", "call_failed"]),
+    (ALERTS, "kind", &["speaker_change", "call_failed", "no_audio"]),
     (ENROLMENTS, "result", &["stored", "refused"]),
     (BUNDLE_LOADS, "result", &["loaded", "refused"]),
     (CERTIFICATE_LOADS, "result", &["loaded", "refused"]),
@@ -122,6 +123,7 @@ fn describe() {
     describe_counter!(CERTIFICATE_LOADS, "Changes of the TLS files, by result.");
     describe_counter!(REBUILDS, "Voiceprints rebuilt from kept speech.");
     describe_counter!(EXPIRIES, "Speakers erased for lack of use.");
+    describe_gauge!(RETENTION_HELD, "1 while expiry and the pruning of the audit log wait for an operator.");
     describe_counter!(JOBS, "Jobs that this trainer saw to their end, by result.");
     describe_gauge!(STORE_UP, "1 while the store takes writes, and its key is at hand.");
     describe_histogram!(STORE_TIME, "What calls wait for the store, by operation.");
@@ -229,6 +231,10 @@ pub fn voiceprint_rebuilt() {
 
 pub fn speakers_expired(count: u64) {
     counter!(EXPIRIES).increment(count);
+}
+
+pub fn retention_is_held(is_held: bool) {
+    gauge!(RETENTION_HELD).set(u8::from(is_held));
 }
 
 pub fn job_ended(job: &str, has_succeeded: bool) {

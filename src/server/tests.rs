@@ -25,10 +25,10 @@ async fn a_panic_ends_one_call_and_frees_its_place() {
     let (outbox, mut events) = mpsc::channel(8);
 
     let faulty = stream::iter([start()]).chain(stream::poll_fn(|_| panic!("a fault")));
-    let ending = Arc::clone(&daemon.calls).run_api_call(faulty, outbox.clone()).await;
+    let ending = Arc::clone(&daemon.calls).run_api_call(faulty, outbox.clone(), Default::default()).await;
     assert_eq!(tonic::Status::from(ending.unwrap_err()).code(), tonic::Code::Internal);
 
-    Arc::clone(&daemon.calls).run_api_call(stream::iter([start()]), outbox).await.unwrap();
+    Arc::clone(&daemon.calls).run_api_call(stream::iter([start()]), outbox, Default::default()).await.unwrap();
     assert!(matches!(std::iter::from_fn(|| events.try_recv().ok()).last(), Some(Event::Decision(_))));
 }
 

@@ -8,7 +8,7 @@ use sqlx::any::AnyRow;
 
 use super::audit::entry::{Action, log};
 use super::crypto::key::new_key_text;
-use super::database::columns::{Columns, json, now};
+use super::database::columns::{Columns, json, micros, now};
 use super::error::{Refusal, StoreError};
 use super::handle::Store;
 use crate::ids::KeyName;
@@ -34,6 +34,12 @@ pub struct ApiKey {
     pub revoked_at: Option<SystemTime>,
 }
 
+/// A key's revocation, which a restored store may have missed.
+pub struct Revocation {
+    pub name: KeyName,
+    pub revoked_at: SystemTime,
+}
+
 /// A key has 256 random bits, so a quick hash cannot be searched.
 fn digest(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
@@ -56,12 +62,32 @@ impl Store {
     /// The row stays, so that revoking the last key does not open the API to all.
     pub async fn revoke_api_key(&self, name: &KeyName) -> Result<(), StoreError> {
         let mut transaction = self.database.begin_exclusive().await?;
-        let update = sqlx::query("UPDATE api_keys SET revoked_at = COALESCE(revoked_at, $2) WHERE name = $1");
+        // The revocation must not sort before the key, even if the clock that made the key was ahead.
+        let update = sqlx::query(
+            "UPDATE api_keys SET revoked_at = COALESCE(revoked_at, CASE WHEN created_at > $2 THEN created_at ELSE $2 END)
+             WHERE name = $1",
+        );
         if update.bind(name.as_str()).bind(now()).execute(&mut *transaction).await?.rows_affected() == 0 {
             return Err(Refusal::NoSuchKey.into());
         }
         log(&mut transaction, Action::RevokeApiKey, None, name.as_str()).await?;
         Ok(transaction.commit().await?)
+    }
+
+    /// Revokes the keys again, unless their names have since gone to new ones. Returns how many were still active.
+    pub async fn apply_revocations(&self, revocations: &[Revocation]) -> Result<u64, StoreError> {
+        let (mut transaction, mut missed) = (self.database.begin_exclusive().await?, 0);
+        for Revocation { name, revoked_at } in revocations {
+            let update =
+                "UPDATE api_keys SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL AND created_at <= $2";
+            let update = sqlx::query(update).bind(name.as_str()).bind(micros(*revoked_at));
+            if update.execute(&mut *transaction).await?.rows_affected() > 0 {
+                log(&mut transaction, Action::RevokeApiKey, None, name.as_str()).await?;
+                missed += 1;
+            }
+        }
+        transaction.commit().await?;
+        Ok(missed)
     }
 
     pub async fn api_keys(&self) -> Result<Vec<ApiKey>, StoreError> {

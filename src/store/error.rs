@@ -12,6 +12,13 @@ pub enum StoreError {
     Unusable,
     #[error("{} is missing beside its key: restore it, or move the key away to start with nobody enrolled", .0.display())]
     LostDatabase(PathBuf),
+    #[error("{} has been emptied: restore it, or move it and its key away to start with nobody enrolled", .0.display())]
+    EmptiedDatabase(PathBuf),
+    #[error(
+        "the database is behind a pooler, such as PgBouncer, that {0}. Connect to PostgreSQL itself, or set \
+         `pool_mode = session` and `ignore_startup_parameters = extra_float_digits` in pgbouncer.ini"
+    )]
+    Pooler(&'static str),
     #[error("the store has schema version {found}, and this Voicegate reads up to version {known}: upgrade Voicegate")]
     NewerSchema { found: i64, known: i64 },
     #[error("the store's schema cannot be brought up to date: {0}")]
@@ -61,6 +68,8 @@ pub enum Refusal {
     Locked,
     #[error("the speaker's voiceprint has expired: enrol them again")]
     Expired,
+    #[error("the speaker's voiceprint was replaced during the call")]
+    Replaced,
     #[error("the speaker was deleted, or expired: enrol them one by one if that is meant")]
     Erased,
     #[error("someone else changed it meanwhile: look again, and retry")]
@@ -89,7 +98,7 @@ pub enum Refusal {
     NoSuchFraudster,
     #[error("the watchlist is full: it takes {} entries", crate::signals::MOST_FRAUDSTERS)]
     WatchlistFull,
-    #[error("no call with that id is registered, or connected through a telephony adapter")]
+    #[error("no call with that id is registered")]
     NoSuchCall,
     #[error("no speech is held for that call: it was not asked for, is not yet stored, or has been erased")]
     NoHeldSpeech,

@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::crypto::keyring::{KeySource, Keyring};
@@ -39,6 +39,10 @@ impl Store {
                 if key.is_none() && own_key.exists() && !file.exists() {
                     return Err(StoreError::LostDatabase(file));
                 }
+                // A key is made only once its database has been set up, so the two never start out like this.
+                if (key.is_some() || own_key.exists()) && file.exists() && is_emptied(&file, key.is_none()).await? {
+                    return Err(StoreError::EmptiedDatabase(file));
+                }
                 let keyring = key.clone().map_or_else(|| Keyring::own(own_key), Keyring::given);
                 (Database::sqlite(&file).await?, keyring, Some(lock))
             }
@@ -61,9 +65,20 @@ impl Store {
         Self::open(location, Duration::MAX).await
     }
 
-    /// Fails unless a call could be accepted now: the database takes writes, and its key is at hand.
-    pub async fn probe(&self) -> Result<(), StoreError> {
-        with_timeout(async { self.current_key(&mut *self.database.reader().await?).await }).await?;
-        self.database.execute(sqlx::query("UPDATE state SET pool_version = 0 WHERE 1 = 0")).await.map(drop)
+    /// Fails unless the store's key is at hand, and the database takes a write of this many `bytes`.
+    pub async fn probe(&self, bytes: usize) -> Result<(), StoreError> {
+        // A database would compress any pattern, or skip a write that changes nothing.
+        let filler: Vec<u8> = rand::random_iter().take(bytes).collect();
+        let write = sqlx::query("INSERT INTO probes VALUES (1, $1) ON CONFLICT (only_row) DO UPDATE SET filler = $1");
+        let probe = async {
+            with_timeout(async { self.current_key(&mut *self.database.reader().await?).await }).await?;
+            self.database.execute(write.bind(filler)).await.map(drop)
+        };
+        probe.await.inspect_err(|_| self.database.renew_connections())
     }
+}
+
+/// With a key that was given, a first start that was cut short may leave a file with no tables, but not one of no bytes.
+async fn is_emptied(file: &Path, has_own_key: bool) -> Result<bool, StoreError> {
+    Ok(file.metadata().map_err(file_error(file))?.len() == 0 || (has_own_key && !Database::has_tables(file).await?))
 }

@@ -151,3 +151,16 @@ async fn ten_thousand_calls_with_random_cancels_leave_memory_and_files_flat() {
     let (early, late) = (sizes[..4].iter().max().unwrap(), sizes[7..].iter().min().unwrap());
     assert!(late.0 < early.0 + 4000 && sizes[9].1 <= sizes[0].1 + 3, "{sizes:?}");
 }
+
+#[test]
+fn a_command_gives_up_on_a_frozen_daemon_and_at_its_timeout() {
+    let deployment = Deployment::embedded();
+    let served = deployment.serve(&[]);
+    served.run("calls watch call --timeout 0.5").assert_error("timeout of 0.5 s");
+    served.signal("STOP");
+    std::thread::scope(|scope| {
+        for words in ["calls register call ada", "speakers list", "verify ada assets/voices/carlo-2.ogg"] {
+            scope.spawn(|| served.run(words).assert_error("the daemon does not answer"));
+        }
+    });
+}

@@ -14,6 +14,8 @@ mod evaluation;
 mod files;
 mod gateway;
 mod limits;
+mod memory;
+mod names;
 mod networks;
 mod reference;
 mod settings;

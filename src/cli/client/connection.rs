@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use tokio::time::timeout;
 use tonic::Status;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
@@ -16,6 +17,15 @@ use crate::server::api::verifier_client::VerifierClient;
 use crate::server::{CONNECTION_WINDOW_BYTES, read_secret, read_text};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The daemon is pinged after this much silence, and given up on if it does not answer in time.
+const PING_AFTER: Duration = Duration::from_secs(1);
+const PING_TIMEOUT: Duration = Duration::from_secs(8);
+/// A proxy answers pings itself, so the wait for a response to begin is bounded too. A verifier's waits only on its store.
+const VERIFIER_TIMEOUT: Duration = Duration::from_secs(15);
+const TRAINER_TIMEOUT: Duration = Duration::from_secs(900);
+pub const NO_ANSWER: &str = "the daemon does not answer";
+const PROXY_ADVICE: &str = "a proxy may limit a stream's size or time: for nginx, set client_max_body_size 0 and a long \
+                            grpc_read_timeout";
 /// Well under gRPC's usual limit of 4 MiB.
 pub const LARGEST_MESSAGE_BYTES: usize = 1 << 20;
 const API_KEY_VARIABLE: &str = "VOICEGATE_API_KEY";
@@ -42,9 +52,16 @@ pub struct Server {
     /// Its PEM private key, where that is in a file of its own
     #[arg(long, global = true, env = "VOICEGATE_CLIENT_KEY", value_name = "FILE")]
     client_key: Option<PathBuf>,
+    /// Give up after this long in all. Without it, a command gives up only on a daemon that does not answer
+    #[arg(long, global = true, env = "VOICEGATE_TIMEOUT", value_name = "SECONDS", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
     /// Set for the demo's own daemon, which would refuse the user's API key.
     #[arg(skip)]
     is_keyless: bool,
+}
+
+fn parse_timeout(text: &str) -> anyhow::Result<Duration> {
+    Some(Duration::try_from_secs_f64(text.parse()?)?).filter(|span| !span.is_zero()).context("it must be over zero")
 }
 
 #[derive(Clone)]
@@ -67,15 +84,28 @@ impl Error for Refused {}
 
 impl std::fmt::Display for Refused {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let causes = || anyhow::Chain::new(&self.0);
+        let is_timeout = |cause: &(dyn Error + 'static)| {
+            cause.is::<tonic::TimeoutExpired>() || cause.downcast_ref().is_some_and(hyper::Error::is_timeout)
+        };
         match self.0.message() {
             "" if self.0.code() == tonic::Code::Unimplemented => {
                 formatter.write_str("the daemon does not run the role that serves this command")
             }
             "" => write!(formatter, "{}", self.0.code()),
+            _ if causes().any(is_timeout) => formatter.write_str(NO_ANSWER),
+            message if message.contains("HTTP status code 413") => {
+                write!(formatter, "the stream is too large; {PROXY_ADVICE}")
+            }
             // A status with a source is a transport error from tonic, whose own message does not help.
             _ if self.0.source().is_some() => {
-                let cause = anyhow::Chain::new(&self.0).last().expect("it holds the status");
-                write!(formatter, "the connection failed ({cause}); if the daemon has TLS, use an https:// URL")
+                let cause = causes().last().expect("it holds the status");
+                match causes().filter_map(|cause| cause.downcast_ref()).any(h2::Error::is_reset) {
+                    true => write!(formatter, "the stream was cut off ({cause}); {PROXY_ADVICE}"),
+                    false => {
+                        write!(formatter, "the connection failed ({cause}); if the daemon has TLS, use an https:// URL")
+                    }
+                }
             }
             message => formatter.write_str(message),
         }
@@ -113,6 +143,12 @@ impl Server {
         Self { url, is_keyless: true, ..Self::default() }
     }
 
+    /// Runs a command within `--timeout`, if that was given.
+    pub async fn in_time<T>(&self, command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+        let Some(limit) = self.timeout else { return command.await };
+        timeout(limit, command).await.map_err(|_| anyhow!("gave up after the timeout of {} s", limit.as_secs_f64()))?
+    }
+
     fn tls(&self) -> anyhow::Result<ClientTlsConfig> {
         let read = |path: &PathBuf| read_text(path).with_context(|| path.display().to_string());
         let tls = match &self.ca_cert {
@@ -123,24 +159,25 @@ impl Server {
         Ok(tls.identity(Identity::from_pem(read(certificate)?, read(self.client_key.as_ref().unwrap_or(certificate))?)))
     }
 
-    async fn connect(&self) -> anyhow::Result<Connection> {
+    async fn connect(&self, response_timeout: Duration) -> anyhow::Result<Connection> {
         let url = if self.url.contains("://") { self.url.clone() } else { format!("http://{}", self.url) };
         let endpoint = Endpoint::from_shared(url.clone()).with_context(|| format!("{url} is not a URL"))?;
         let endpoint = if url.starts_with("https:") { endpoint.tls_config(self.tls()?)? } else { endpoint };
         let key = read_secret(self.api_key_file.as_deref(), API_KEY_VARIABLE)?.filter(|_| !self.is_keyless);
         let key = key.map(|key| format!("Bearer {key}").parse()).transpose().context("that is not an API key")?;
-        let endpoint =
-            endpoint.connect_timeout(CONNECT_TIMEOUT).initial_connection_window_size(CONNECTION_WINDOW_BYTES);
-        let channel = endpoint.connect().await.map_err(anyhow::Error::from);
+        let endpoint = endpoint.initial_connection_window_size(CONNECTION_WINDOW_BYTES).timeout(response_timeout);
+        let endpoint = endpoint.http2_keep_alive_interval(PING_AFTER).keep_alive_timeout(PING_TIMEOUT);
+        let channel = timeout(CONNECT_TIMEOUT, endpoint.connect()).await.map_err(|_| anyhow!(NO_ANSWER));
+        let channel = channel.and_then(|connected| Ok(connected?));
         let channel = channel.map_err(|error| anyhow!("cannot reach a daemon at {url}: {}", error.root_cause()))?;
         Ok(InterceptedService::new(channel, Authorisation(key)))
     }
 
     pub async fn trainer(&self) -> anyhow::Result<Trainer> {
-        Ok(TrainerClient::new(self.connect().await?))
+        Ok(TrainerClient::new(self.connect(TRAINER_TIMEOUT).await?))
     }
 
     pub async fn verifier(&self) -> anyhow::Result<Verifier> {
-        Ok(VerifierClient::new(self.connect().await?))
+        Ok(VerifierClient::new(self.connect(VERIFIER_TIMEOUT).await?))
     }
 }

@@ -1,28 +1,35 @@
 //! `voicegate calls`.
 
 use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::time::timeout;
 
 use super::verify::{Options, exit_code};
-use crate::cli::client::connection::{Refused, Server, reply};
+use crate::cli::client::connection::{NO_ANSWER, Refused, Server, reply};
 use crate::cli::output::printer::Output;
 use crate::server::api;
 use crate::server::api::control_call_request::Control;
 use crate::server::api::watch_call_response::Event;
 
+/// Two of the daemon's heartbeats, and some slack.
+const LONGEST_SILENCE: Duration = Duration::from_secs(40);
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Announce a call that a telephony adapter will bring
+    /// Announce a call, so that it can be steered by its id
     Register {
-        /// AudioSocket's UUID, or Twilio's call SID
+        /// AudioSocket's UUID, Twilio's call SID, or a gRPC call's id
         call_id: String,
         /// Who the caller claims to be, if that is known yet
         speaker: Option<String>,
         #[command(flatten)]
         options: Options,
     },
-    /// Say who the caller of an adapter's call claims to be
+    /// Say who the caller of a registered call claims to be
     Claim { call_id: String, speaker: String },
-    /// Ignore an adapter's call for now
+    /// Ignore a registered call for now
     Pause { call_id: String },
     /// End a pause
     Resume { call_id: String },
@@ -44,11 +51,13 @@ impl Command {
                 let mut outdated = reply(verifier.list_decisions(earlier).await)?.decisions;
                 outdated.pop();
                 let mut events = reply(verifier.watch_call(api::WatchCallRequest { call_id }).await)?;
-                while let Some(response) = events.message().await.map_err(Refused)? {
+                while let Some(response) =
+                    timeout(LONGEST_SILENCE, events.message()).await.context(NO_ANSWER)?.map_err(Refused)?
+                {
                     match &response.event {
                         Some(Event::Decision(decision)) => output.decision(decision),
                         Some(Event::Alert(alert)) => output.alert(alert),
-                        None => Ok(()),
+                        Some(Event::Heartbeat(_)) | None => Ok(()),
                     }?;
                     match response.event.filter(|_| !follow) {
                         Some(Event::Decision(decision))

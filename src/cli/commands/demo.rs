@@ -18,7 +18,7 @@ pub async fn run(output: Output) -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let daemon = Daemon::start(Config::local(folder.path().into())).await?;
     let (server, [allison, carlo, ..]) = (Server::keyless(daemon.url()), &VOICES);
-    let narrate = |text: &str| if output.json { Ok(()) } else { output.print((), text) };
+    let narrate = |text: &str| if output.json { Ok(()) } else { output.print_lines((), text) };
 
     narrate(&format!("A throwaway daemon is listening at {}.\n", daemon.url()))?;
     let start = vec![Input::Start(api::EnrollStart { speaker_id: SPEAKER.into(), ..Default::default() })];

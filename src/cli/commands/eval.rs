@@ -95,7 +95,7 @@ pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
         page.write_all(report(&title, &bundle, &results, &systems, &summary).as_bytes())?;
         page.commit()?;
     }
-    output.print(&summary, system_table(&summary.systems) + &call_lines(&summary.calls))
+    output.print_lines(&summary, &(system_table(&summary.systems) + &call_lines(&summary.calls)))
 }
 
 fn percent(estimate: Estimate) -> String {

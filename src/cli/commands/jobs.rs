@@ -163,7 +163,7 @@ impl Output {
             JobState::Succeeded => text += &format!(": bundle {bundle_version} was not activated"),
             _ => {}
         }
-        text.extend((!problem.is_empty()).then(|| format!("\n  {problem}")));
+        text.extend((!problem.is_empty()).then(|| format!("\n  {}", crate::text::escaped(problem))));
         let mut comparisons = Vec::new();
         for api::Comparison { population, speakers, active, candidate, worse_because } in &job.comparisons {
             text += &format!("\n  on {speakers} held-out {population} speakers, with 95% intervals:");
@@ -189,7 +189,7 @@ impl Output {
             "problem": problem,
             "comparisons": comparisons,
         });
-        self.print(object, text)
+        self.print_lines(object, &text)
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Command {
     },
     /// List the API keys
     List(StoreArgs),
-    /// Refuse a key from its next request on, in every process
+    /// Refuse a key in every process, and end its open streams
     Revoke {
         name: KeyName,
         #[command(flatten)]
@@ -42,6 +42,7 @@ impl Command {
         }?;
         match self {
             Self::Create { name, roles, .. } => {
+                name.check_new()?;
                 let key = store.create_api_key(&name, &roles).await?;
                 output.print(json!({"name": name.as_str(), "roles": roles, "key": key}), &key)
             }

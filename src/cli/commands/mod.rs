@@ -10,6 +10,7 @@ pub mod eval;
 pub mod jobs;
 pub mod keys;
 pub mod load;
+pub mod retention;
 pub mod serve;
 pub mod speakers;
 pub mod store;

@@ -90,7 +90,7 @@ impl Output {
     pub fn decision(self, decision: &api::Decision) -> anyhow::Result<()> {
         let (object, mut text) = describe_decision(decision);
         text.extend(advice(decision.reason()).map(|advice| format!("\n{advice}")));
-        self.print(object, text)
+        self.print_lines(object, &text)
     }
 }
 

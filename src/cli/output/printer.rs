@@ -9,6 +9,7 @@ use serde_json::json;
 use super::own_rate;
 use crate::bundle::BundleFile;
 use crate::server::api::OwnFalseAccepts;
+use crate::text::escaped;
 
 /// Standard output, as text for people or one JSON object a line.
 #[derive(Clone, Copy)]
@@ -17,9 +18,15 @@ pub struct Output {
 }
 
 impl Output {
+    /// Prints one line. Names in it may come from anyone, so whatever a terminal would hide or obey is escaped.
     pub fn print(self, object: impl Serialize, text: impl Display) -> anyhow::Result<()> {
         let line = if self.json { serde_json::to_string(&object)? } else { text.to_string() };
-        Ok(writeln!(std::io::stdout(), "{line}")?)
+        Ok(writeln!(std::io::stdout(), "{}", escaped(&line))?)
+    }
+
+    /// As [`Self::print`], for text whose line breaks are the program's own.
+    pub fn print_lines(self, object: impl Serialize, text: &str) -> anyhow::Result<()> {
+        if self.json { self.print(object, "") } else { text.split('\n').try_for_each(|line| self.print((), line)) }
     }
 
     /// Reports that `event` happened to the thing with this `id`, which the JSON gives under the name `field`.
@@ -35,16 +42,19 @@ impl Output {
         let text = format!(
             "bundle {version}: {:.1} MB, {} recipe, seed {}, {} speakers, {:.1} h of audio, EER {:.1}% on simulated calls{adapted}\n{}",
             bytes as f64 / 1e6,
-            made.recipe,
+            escaped(&made.recipe),
             made.seed,
             made.speakers,
             made.audio_hours,
             100.0 * made.equal_error_rate,
-            made.credit,
+            escaped(&made.credit),
         );
         let mut text = text.trim_end().to_owned();
         text.extend(own.map(|own| format!("\n{}\n{}", own_rate::summary(own), own_rate::basis(own))));
         let own = own.map(own_rate::object);
-        self.print(json!({"version": version.0, "bytes": bytes, "provenance": made, "own_false_accepts": own}), text)
+        self.print_lines(
+            json!({"version": version.0, "bytes": bytes, "provenance": made, "own_false_accepts": own}),
+            &text,
+        )
     }
 }

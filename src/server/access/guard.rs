@@ -14,7 +14,7 @@ use axum::response::Response;
 use tonic::Status;
 
 use super::denial::Denial;
-use super::grant::{Grant, Peer};
+use super::grant::{Grant, Peer, ShownKey};
 use crate::server::error::ServerError;
 use crate::server::http::console;
 use crate::server::http::errors::error_response;
@@ -79,12 +79,15 @@ impl Guard {
         if !self.readiness.is_store_up() {
             return Err(StoreError::Unusable.into());
         }
-        let grant = Grant(match key_of(request) {
+        let key = key_of(request);
+        let roles = match key {
             Some(key) => self.store.roles_of(key).await?.ok_or(Denial::BadKey)?,
             None if self.is_exposed || self.store.has_had_api_keys().await? => return Err(Denial::NoKey.into()),
             None if is_from_this_machine(request) => vec![KeyRole::Admin],
             None => return Err(Denial::ForeignOrigin.into()),
-        });
+        };
+        let grant =
+            Grant { roles, key: key.map(|key| ShownKey { secret: key.into(), store: Arc::clone(&self.store) }) };
         role.map_or(Ok(()), |role| grant.require(role))?;
         Ok(grant)
     }

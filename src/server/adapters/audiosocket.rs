@@ -20,7 +20,7 @@ use crate::server::error::{ServerError, invalid};
 use crate::server::http::listener::HANDSHAKE_TIMEOUT;
 use crate::server::setting_values::parse_address;
 use crate::server::verifier::calls::Calls;
-use crate::store::Refusal;
+use crate::store::{Action, Alert, Refusal};
 
 const HEADER_BYTES: usize = 3;
 /// The kinds from 0x10 on are 16-bit little-endian mono PCM at these rates.
@@ -109,7 +109,11 @@ async fn answer(calls: &Arc<Calls>, socket: impl AsyncRead + Unpin + Send) -> Re
     let first_rate = match calls.timeouts().wait(std::pin::Pin::new(&mut messages).peek()).await {
         Ok(Some(&Ok(Message::Audio { rate, .. }))) => rate,
         Ok(_) => RATES[0],
-        Err(error) => return Err(error),
+        Err(error) => {
+            let (speaker, detail) = (call.speaker.as_ref(), &error.to_string());
+            calls.alert(Alert { action: Action::FailCall, call: &id, speaker, detail, audio: None }).await;
+            return calls.store.end_call(&call).await.map_err(Into::into).and(Err(error));
+        }
     };
     let audio = messages.map(|message| match message? {
         Message::Audio { rate, bytes } if rate == first_rate => Ok(bytes),

@@ -2,25 +2,22 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{Sink, SinkExt, Stream, StreamExt, stream};
-use prost::Message;
+use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::server::access::grant::Grant;
 use crate::server::api;
 use crate::server::api::verify_request::Input;
 use crate::server::api::verify_response::Event;
 use crate::server::error::ServerError;
 use crate::server::verifier::calls::Calls;
 use crate::server::verifier::client::{Client, Outbox, Transport};
-use crate::server::verifier::notifier;
-use crate::store::{PhoneCall, StoreError};
+use crate::store::PhoneCall;
 
-const QUEUED_CONTROLS: usize = 4;
 const QUEUED_REPLIES: usize = 32;
 /// How long the phone system has to take a call's last replies.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -44,27 +41,13 @@ impl<Audio: Stream<Item = Result<Bytes, ServerError>> + Send> Connected<Audio> {
     /// Returns once the phone system has ended the call, or the call has failed.
     pub async fn run(self, calls: &Arc<Calls>) -> Result<(), ServerError> {
         let Self { adapter, call, format, audio, replies } = self;
-        let start = api::Start {
-            call_id: call.id.as_str().into(),
-            speaker_id: call.speaker.as_ref().map(|speaker| speaker.as_str().into()).unwrap_or_default(),
-            format: Some(format),
-            ..api::Start::decode(&call.options[..]).map_err(|_| StoreError::Damaged("registration"))?
-        };
-        let (sender, mut controls) = mpsc::channel(QUEUED_CONTROLS);
-        if call.is_paused {
-            let _ = sender.try_send(Input::Pause(api::Pause {}));
-        }
-        let controlling =
-            AbortOnDropHandle::new(tokio::spawn(forward_controls(Arc::clone(calls), call.clone(), sender)));
+        let start = api::Start { call_id: call.id.as_str().into(), format: Some(format), ..Default::default() };
         let (outbox, replying) = replies.map(forward_replies).unzip();
-        let mut client = Client { transport: Transport::Adapter(adapter), outbox, timeouts: calls.timeouts() };
+        let (transport, timeouts) = (Transport::Adapter(adapter), calls.timeouts());
+        let mut client =
+            Client { transport, outbox, timeouts, grant: Grant::default(), registration: Some(call.clone()) };
         let mut audio = std::pin::pin!(audio.fuse());
-        let mut inputs = stream::poll_fn(|context| match controls.poll_recv(context) {
-            Poll::Ready(Some(control)) => Poll::Ready(Some(Ok(control))),
-            _ => audio.poll_next_unpin(context).map_ok(Input::Audio),
-        });
-        let ending = calls.run_adapter_call(&start, &mut inputs, &mut client).await;
-        drop(controlling);
+        let ending = calls.run_adapter_call(&start, &mut (&mut audio).map_ok(Input::Audio), &mut client).await;
         // Asterisk hangs up on the caller if its socket closes, so audio is read and dropped until the call ends.
         while ending.is_ok() && matches!(client.timeouts.wait(audio.next()).await, Ok(Some(Ok(_)))) {}
         drop(client);
@@ -86,30 +69,6 @@ fn forward_replies(mut replies: Replies) -> (Outbox, AbortOnDropHandle<()>) {
         while events.recv().await.is_some() {}
     });
     (outbox, AbortOnDropHandle::new(forwarding))
-}
-
-/// Turns each change that `ControlCall` stores into an input.
-async fn forward_controls(calls: Arc<Calls>, mut known: PhoneCall, inputs: mpsc::Sender<Input>) {
-    let mut news = calls.notifier.subscribe(&known.id);
-    while news.changed().await.is_ok() {
-        let call = match calls.store.phone_call(&known).await {
-            Ok(Some(call)) => call,
-            // The id has been registered again, for another call.
-            Ok(None) => return,
-            Err(_) => {
-                tokio::time::sleep(notifier::POLL).await;
-                news.mark_changed();
-                continue;
-            }
-        };
-        let claim = call.speaker.as_ref().filter(|_| known.speaker.is_none());
-        let claim = claim.map(|speaker| Input::Claim(api::Claim { speaker_id: speaker.as_str().into() }));
-        let pause = if call.is_paused { Input::Pause(api::Pause {}) } else { Input::Resume(api::Resume {}) };
-        for input in (call.is_paused != known.is_paused).then_some(pause).into_iter().chain(claim) {
-            let _ = inputs.send(input).await;
-        }
-        known = call;
-    }
 }
 
 /// The format is checked when the call starts, as any client's is.

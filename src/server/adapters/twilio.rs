@@ -41,14 +41,31 @@ const READ_BUFFER_BYTES: usize = 2 << 10;
 pub struct TwilioSettings {
     /// Take Twilio streams at /twilio, which Twilio reaches by this wss:// URL
     #[arg(long, value_name = "URL", help_heading = "Telephony", value_parser = stream_url)]
-    twilio_url: Option<url::Url>,
+    twilio_url: Option<String>,
     /// The file of the Twilio account's auth token. The variable VOICEGATE_TWILIO_TOKEN can hold it instead
     #[arg(long, value_name = "FILE", help_heading = "Telephony")]
     twilio_token_file: Option<PathBuf>,
 }
 
-fn stream_url(text: &str) -> anyhow::Result<url::Url> {
-    Some(text.parse::<url::Url>()?).filter(|url| url.scheme() == "wss").context("it must start with wss://")
+fn stream_url(text: &str) -> anyhow::Result<String> {
+    anyhow::ensure!(text.parse::<url::Url>()?.scheme() == "wss", "it must start with wss://");
+    Ok(text.trim().into())
+}
+
+/// Twilio signs the stream's URL as the TwiML spells it, at times with a slash added or the port added or left out.
+/// A parser would drop `:443` and lower the host's case, so these are made from the text.
+fn signed_forms(url: &str) -> Vec<String> {
+    let forms = [url.to_owned(), url.parse::<url::Url>().expect("it was checked").into()].map(|url| {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let host = authority
+            .rsplit_once(':')
+            .filter(|(_, port)| port.parse::<u16>().is_ok())
+            .map_or(authority, |(host, _)| host);
+        [authority, host, &format!("{host}:443")]
+            .map(|authority| format!("{scheme}://{authority}{}", path.trim_end_matches('/')))
+    });
+    forms.into_iter().flatten().flat_map(|form| [format!("{form}/"), form]).collect()
 }
 
 impl Settings for TwilioSettings {
@@ -58,13 +75,12 @@ impl Settings for TwilioSettings {
         let Some(url) = self.twilio_url else { return Ok(None) };
         let token = read_secret(self.twilio_token_file.as_deref(), TOKEN_VARIABLE)?;
         let needed = || format!("Twilio needs its auth token, in --twilio-token-file or {TOKEN_VARIABLE}");
-        Ok(Some(Box::new(Twilio { url, token: token.with_context(needed)? })))
+        Ok(Some(Box::new(Twilio { signed_urls: signed_forms(&url), token: token.with_context(needed)? })))
     }
 }
 
 struct Twilio {
-    /// The URL exactly as the TwiML gives it, since that is what Twilio signs.
-    url: url::Url,
+    signed_urls: Vec<String>,
     token: String,
 }
 
@@ -94,17 +110,13 @@ impl Adapter for Twilio {
     }
 }
 
-/// Twilio signs the stream's URL with the account's token, at times with a slash added or the port left out.
 fn is_signed(account: &Twilio, headers: &HeaderMap) -> bool {
     let signature = headers.get("x-twilio-signature").and_then(|text| BASE64_STANDARD.decode(text).ok());
-    let mut portless = account.url.clone();
-    let _ = portless.set_port(None);
-    let signs = |url: &str, slash: &str| {
-        let mac = Hmac::<sha1::Sha1>::new_from_slice(account.token.as_bytes()).expect("any key fits");
-        let mac = mac.chain_update(url.trim_end_matches('/')).chain_update(slash);
-        signature.as_ref().is_some_and(|signature| mac.verify_slice(signature).is_ok())
+    let mac = Hmac::<sha1::Sha1>::new_from_slice(account.token.as_bytes()).expect("any key fits");
+    let signs = |url: &String| {
+        signature.as_ref().is_some_and(|given| mac.clone().chain_update(url).verify_slice(given).is_ok())
     };
-    [&account.url, &portless].iter().any(|url| signs(url.as_str(), "") || signs(url.as_str(), "/"))
+    account.signed_urls.iter().any(signs)
 }
 
 #[derive(Deserialize)]
@@ -203,6 +215,7 @@ async fn connect<'a>(
         }
         return Ok(call);
     }
+    id.check_new().map_err(invalid("call_id"))?;
     calls.store.register_call(id, speaker.as_ref(), options.encode_to_vec()).await?;
     Ok(calls.store.connect_call(id).await?.ok_or(Refusal::ChangedMeanwhile)?)
 }

@@ -1,10 +1,10 @@
 //! Every gRPC method as JSON, at its gRPC path: by POST, or by WebSocket where the client streams.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use axum::body::{Body, Bytes};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
-use axum::extract::{DefaultBodyLimit, Extension};
+use axum::extract::{DefaultBodyLimit, Extension, FromRequest, Request};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -19,6 +19,8 @@ use tonic::service::Routes;
 use tonic::{Status, Streaming};
 
 use super::errors::{error_json, error_response};
+use super::grpc_messages::LARGEST_PIECE_BYTES;
+use super::large_messages::{LARGE_MESSAGE_BYTES, Meter, take_turn};
 use super::listener::HANDSHAKE_TIMEOUT;
 use crate::server::access::grant::Grant;
 use crate::server::api;
@@ -26,9 +28,10 @@ use crate::server::config::{LARGEST_MESSAGE_BYTES, Limits};
 use crate::server::error::{ServerError, invalid};
 
 const PROTOCOL: &str = "voicegate";
-const QUEUED_MESSAGES: usize = 4;
+const QUEUED_MESSAGES: usize = 1;
+const READ_BUFFER_BYTES: usize = 16 << 10;
 
-static API: LazyLock<DescriptorPool> =
+pub(super) static API: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(api::DESCRIPTORS).expect("the descriptors are valid"));
 
 pub fn routes(api: Routes, limits: Limits) -> Router {
@@ -36,14 +39,21 @@ pub fn routes(api: Routes, limits: Limits) -> Router {
     let routes = methods.fold(Router::new(), |routes, descriptor| {
         let method = Method { api: api.clone(), descriptor };
         let (path, posted) = (method.path(), method.clone());
-        let open = async move |Extension(grant), upgrade: WebSocketUpgrade| {
+        let open = async move |Extension(grant), Extension::<Arc<Meter>>(meter), upgrade: WebSocketUpgrade| {
             let talk = async move |socket| {
-                _ = tokio::time::timeout(limits.call_length, method.serve_socket(grant, socket)).await
+                _ = tokio::time::timeout(limits.call_length, method.serve_socket(grant, socket, &meter)).await
             };
-            upgrade.protocols([PROTOCOL]).max_message_size(LARGEST_MESSAGE_BYTES).on_upgrade(talk)
+            let upgrade = upgrade.max_message_size(LARGEST_MESSAGE_BYTES).read_buffer_size(READ_BUFFER_BYTES);
+            upgrade.protocols([PROTOCOL]).on_upgrade(talk)
         };
-        let post = async move |Extension(grant), body: Bytes| {
-            posted.post(grant, &body).await.unwrap_or_else(|status| error_response(&status))
+        let post = async move |Extension(grant), request: Request| {
+            let is_small = request.body().size_hint().upper().is_some_and(|bytes| bytes <= LARGE_MESSAGE_BYTES as u64);
+            let _turn = if is_small { None } else { Some(take_turn().await) };
+            match tokio::time::timeout(limits.idle, Bytes::from_request(request, &())).await {
+                Ok(Ok(body)) => posted.post(grant, &body).await.unwrap_or_else(|status| error_response(&status)),
+                Ok(Err(rejection)) => rejection.into_response(),
+                Err(_) => error_response(&ServerError::Idle(limits.idle).into()),
+            }
         };
         routes.route(&path, get(open).post(post))
     });
@@ -96,22 +106,27 @@ impl Method {
     }
 
     /// A text message is a request, a binary one is audio, and empty text ends the requests.
-    async fn serve_socket(&self, grant: Grant, socket: WebSocket) {
+    async fn serve_socket(&self, grant: Grant, socket: WebSocket, meter: &Meter) {
         let ((mut outgoing, mut incoming), (sender, requests)) = (socket.split(), mpsc::channel(QUEUED_MESSAGES));
         // The sender outlives the responses, so that a lost socket cancels the call and does not ask for a decision.
         let mut sender = Some(sender);
         let feed = async {
+            meter.begin_message();
             while let Some(message) = incoming.next().await {
-                let request = match message.map_err(invalid("message"))? {
+                meter.begin_message();
+                let requests = match message.map_err(invalid("message"))? {
                     Message::Text(text) if text.is_empty() => {
                         sender = None;
                         continue;
                     }
-                    Message::Text(text) => self.parse(text.as_bytes())?,
-                    Message::Binary(bytes) => self.audio(bytes)?,
+                    Message::Text(text) => vec![self.parse(text.as_bytes())?],
+                    Message::Binary(bytes) => {
+                        let pieces = bytes.chunks(LARGEST_PIECE_BYTES);
+                        pieces.map(|piece| self.audio(bytes.slice_ref(piece))).collect::<Result<_, _>>()?
+                    }
                     _ => continue,
                 };
-                if let Some(sender) = &sender {
+                for (sender, request) in sender.iter().cycle().zip(requests) {
                     // The call may be over, with its last responses still on their way.
                     let _ = sender.send(request).await;
                 }

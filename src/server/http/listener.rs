@@ -18,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
+use super::large_messages::{Meter, Metered};
 use crate::server::access::grant::Peer;
 use crate::server::access::tls::Tls;
 use crate::server::error::ServerError;
@@ -121,10 +122,12 @@ async fn serve_connection(
     routes: Router,
     closing: CancellationToken,
 ) {
-    let has_asked = AtomicBool::new(false);
+    let (has_asked, meter) = (AtomicBool::new(false), Arc::<Meter>::default());
+    let stream = Metered::new(stream, Arc::clone(&meter));
     let service = hyper::service::service_fn(|mut request: hyper::Request<Incoming>| {
         has_asked.store(true, Ordering::Relaxed);
         request.extensions_mut().insert(peer);
+        request.extensions_mut().insert(Arc::clone(&meter));
         routes.clone().oneshot(request)
     });
     let protocols = protocols();

@@ -3,5 +3,7 @@
 pub mod console;
 pub mod errors;
 pub mod gateway;
+pub mod grpc_messages;
+mod large_messages;
 pub mod listener;
 pub mod routes;

@@ -147,6 +147,7 @@ pub fn alert(event: AuditEvent) -> Option<api::Alert> {
     let kind = match event.action.parse().ok()? {
         Action::SpeakerChange => api::AlertKind::SpeakerChange,
         Action::FailCall => api::AlertKind::CallFailed,
+        Action::NoAudio => api::AlertKind::NoAudio,
         _ => return None,
     };
     Some(api::Alert {

@@ -1,9 +1,10 @@
 //! Publishes, activates and retires bundles.
 
 use bytes::Bytes;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
 use super::state::{Reply, TrainerService};
+use super::uploads::Upload;
 use crate::bundle::{BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
 use crate::server::api;
 use crate::server::compute::compute;
@@ -22,12 +23,13 @@ fn version(text: String) -> Reply<BundleVersion> {
 impl TrainerService {
     pub(super) async fn publish_bundle(
         &self,
-        chunks: Streaming<api::PublishBundleRequest>,
+        chunks: &mut Upload<'_, api::PublishBundleRequest>,
     ) -> Reply<api::PublishBundleResponse> {
         // A cancelled upload looks like a finished one, but then the checksum fails.
-        let bytes = self.upload(chunks)?.file(|message| message.chunk, LARGEST_BUNDLE_BYTES).await?;
+        let bytes = chunks.file(|message| message.chunk, LARGEST_BUNDLE_BYTES).await?;
         let bundle = compute(|| BundleFile::decode(bytes)).await??;
         let version = bundle.version().clone();
+        chunks.grant.confirm().await?;
         self.store.add_bundle(&bundle, false).await?;
         let loaded = LoadedBundle::new(&self.store, bundle).await?;
         self.models.switch(loaded, self.store.activate_bundle(&version, false)).await?;

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use tonic::Streaming;
-
 use super::speakers::past_time;
 use super::state::TrainerService;
 use super::uploads::{Recordings, Step, Upload, out_of_place};
@@ -11,7 +9,6 @@ use crate::decision::Reason;
 use crate::enrolment::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, familiar_voiceprint};
 use crate::features::Fingerprint;
 use crate::ids::{CallId, SpeakerId};
-use crate::server::access::grant::Grant;
 use crate::server::api::EnrollMode;
 use crate::server::api::enroll_request::Input;
 use crate::server::compute::compute_heavy;
@@ -19,24 +16,20 @@ use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
 use crate::server::{api, telemetry};
 use crate::signals::Screening;
-use crate::store::{Change, KeyRole, NewSpeech, Refusal, SpeakerSpeech, StoreError};
+use crate::store::{Attempt, Change, KeyRole, NewSpeech, Refusal, Settlement, SpeakerSpeech, StoreError};
 
 type Requests<'a> = Upload<'a, api::EnrollRequest>;
 
 impl TrainerService {
-    pub(super) async fn enroll(
-        &self,
-        grant: Grant,
-        stream: Streaming<api::EnrollRequest>,
-    ) -> Result<api::EnrollResponse, ServerError> {
-        let mut stream = self.upload(stream)?;
+    pub(super) async fn enroll(&self, stream: &mut Requests<'_>) -> Result<api::EnrollResponse, ServerError> {
         let Some(Input::Start(start)) = stream.message().await?.and_then(|message| message.input) else {
             return Err(invalid("start")("the first message must be start, before any audio"));
         };
         if start.mode() == EnrollMode::Replace {
-            grant.require(KeyRole::Admin)?;
+            stream.grant.require(KeyRole::Admin)?;
         }
         let speaker: SpeakerId = start.speaker_id.parse().map_err(invalid("start.speaker_id"))?;
+        self.check_if_new("start.speaker_id", &speaker).await?;
         let result = self.enrol(&speaker, start, stream).await;
         telemetry::enrolment_ended(result.is_ok());
         if let Err(
@@ -53,7 +46,7 @@ impl TrainerService {
         &self,
         speaker: &SpeakerId,
         start: api::EnrollStart,
-        mut stream: Requests<'_>,
+        stream: &mut Requests<'_>,
     ) -> Result<api::EnrollResponse, ServerError> {
         let consent_at = past_time("start.consent_time", start.consent_time)?;
         let (change, earlier) = match EnrollMode::try_from(start.mode).map_err(invalid("start.mode"))? {
@@ -67,7 +60,7 @@ impl TrainerService {
             }
         };
         let permit = self.store.permit(speaker.clone(), change).await?;
-        let (audio, held_calls) = self.receive_audio(&mut stream, speaker, consent_at.is_some()).await?;
+        let (audio, held_calls) = self.receive_audio(stream, speaker, consent_at.is_some()).await?;
 
         let loaded = self.models.active();
         let earlier = match earlier {
@@ -76,7 +69,8 @@ impl TrainerService {
         };
         let (bundle, least_speech) = (Arc::clone(&loaded.bundle), self.config.least_enrolment_speech);
         let screening = Screening::new(loaded.pool().await?.watchlist, self.config.signals.watchlist);
-        let (speech, heard, voiceprint, other_voice) = compute_heavy(move || -> Result<_, EnrolmentError> {
+        let attempt = self.reserve_attempt(speaker, earlier.is_some()).await?;
+        let checked = compute_heavy(move || -> Result<_, EnrolmentError> {
             let enrolment = audio.finish();
             enrolment.check(if earlier.is_some() { LEAST_ADDED_SPEECH } else { least_speech })?;
             let screening = screening.map(|screening| {
@@ -99,7 +93,14 @@ impl TrainerService {
             }
             Ok((speech, Fingerprint::new(&enrolment.untrimmed), voiceprint, enrolment.other_voice))
         })
-        .await??;
+        .await;
+        if let Some(attempt) = attempt {
+            let has_failed = matches!(&checked, Ok(Err(refusal)) if refusal.is_failed_attempt());
+            let how = if has_failed { Settlement::Failed } else { Settlement::Void };
+            telemetry::attempt_settled(self.store.settle_attempt(&attempt, how, None).await?);
+        }
+        let (speech, heard, voiceprint, other_voice) = checked??;
+        stream.grant.confirm().await?;
         let bundle = loaded.bundle.version();
         let new = NewSpeech { speech: &speech, fingerprint: &heard, bundle, voiceprint: &voiceprint, consent_at };
         let record = self.store.enrol(&permit, new).await?;
@@ -108,6 +109,12 @@ impl TrainerService {
             let _ = self.store.erase_held_speech(&call).await;
         }
         Ok(api::EnrollResponse { speaker: Some(record.into()), other_voice_seconds: convert::seconds(other_voice) })
+    }
+
+    /// Added speech is checked against the voiceprint, so it takes one of the speaker's attempts as a call does.
+    async fn reserve_attempt(&self, speaker: &SpeakerId, is_adding: bool) -> Result<Option<Attempt>, StoreError> {
+        let Some(lockout) = self.config.lockout.filter(|_| is_adding) else { return Ok(None) };
+        Ok(Some(self.store.reserve_attempt(speaker, lockout).await?.ok_or(Refusal::Locked)?))
     }
 
     /// Everything up to the commit message, and the calls whose held speech is in it.
@@ -134,7 +141,7 @@ impl TrainerService {
                 Some(Input::Commit(_)) => Step::Commit,
                 Some(Input::Start(_)) | None => return Err(out_of_place()),
             };
-            if let Some(audio) = recordings.take(step).await? {
+            if let Some(audio) = recordings.take(step, stream).await? {
                 return Ok((audio, held_calls));
             }
         }
@@ -142,6 +149,6 @@ impl TrainerService {
 }
 
 /// The speaker was usable when the stream began, so any reason to refuse them now is a change since then.
-fn changed(_: Reason) -> StoreError {
-    Refusal::ChangedMeanwhile.into()
+fn changed(reason: Reason) -> StoreError {
+    if reason == Reason::Locked { Refusal::Locked } else { Refusal::ChangedMeanwhile }.into()
 }

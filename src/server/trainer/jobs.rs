@@ -3,11 +3,11 @@
 use std::path::{Component, Path};
 
 use bytes::Bytes;
-use tonic::Streaming;
 
 use super::candidate::CorpusFolder;
 use super::comparisons;
 use super::state::{Reply, TrainerService};
+use super::uploads::Upload;
 use crate::engine::network::{LARGEST_NETWORK_BYTES, Network};
 use crate::server::api;
 use crate::server::compute::compute_heavy;
@@ -21,10 +21,11 @@ const LONGEST_CREDIT_BYTES: usize = 4096;
 impl TrainerService {
     pub(super) async fn upload_network(
         &self,
-        chunks: Streaming<api::UploadNetworkRequest>,
+        chunks: &mut Upload<'_, api::UploadNetworkRequest>,
     ) -> Reply<api::UploadNetworkResponse> {
-        let onnx = self.upload(chunks)?.file(|message| message.chunk, LARGEST_NETWORK_BYTES).await?;
+        let onnx = chunks.file(|message| message.chunk, LARGEST_NETWORK_BYTES).await?;
         let onnx: Bytes = compute_heavy(|| Network::try_from(onnx)).await??.into();
+        chunks.grant.confirm().await?;
         Ok(api::UploadNetworkResponse { network_id: self.store.add_network(&onnx).await? })
     }
 

@@ -15,7 +15,7 @@ use crate::server::compute::{compute_heavy, compute_in_background};
 use crate::server::error::ServerError;
 use crate::server::models::loaded::LoadedBundle;
 use crate::server::telemetry;
-use crate::store::{Job, JobProgress, JobResult, JobRun, JobState, ScannedSpeaker, Store, StoreError};
+use crate::store::{Job, JobProgress, JobResult, JobRun, JobState, SampledSpeaker, Store, StoreError};
 use crate::training::{Corpus, Progress};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -26,7 +26,7 @@ const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A job that takes its trainer down, as by running out of memory, must not do so for ever.
 const MOST_LOST_RUNS: i64 = 3;
 /// Bounds a job's memory and time.
-const MOST_ENROLLED_SPEAKERS: u32 = 400;
+const MOST_ENROLLED_SPEAKERS: usize = 400;
 
 /// One observed value of a job's heartbeat.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -147,10 +147,9 @@ impl TrainerService {
 
     /// A sample of the deployment's own speakers.
     async fn enrolled_corpus(&self) -> Reply<Corpus> {
-        let (mut corpus, active) = (Corpus::default(), self.models.active());
-        let mut sample = self.store.scan_speakers(active.bundle.version(), "", MOST_ENROLLED_SPEAKERS).await?;
+        let (mut corpus, mut sample) = (Corpus::default(), self.store.draw_speakers(MOST_ENROLLED_SPEAKERS).await?);
         sample.sort_by(|a, b| a.speaker.cmp(&b.speaker));
-        for ScannedSpeaker { speaker, .. } in sample {
+        for SampledSpeaker { speaker, .. } in sample {
             match self.store.kept_speech(&speaker).await {
                 Ok(Some((_, speech))) => corpus.add_enrolled(speaker.as_str(), &speech.recordings),
                 Ok(None) | Err(StoreError::Damaged(_)) => {}

@@ -8,19 +8,17 @@ use crate::server::api;
 
 /// Hands each method to the one of the same name in the files beside this one.
 macro_rules! serve {
-    ($($method:ident($request:ty) -> $response:ty;)*) => {
+    (
+        uploads { $($upload:ident($message:ty) -> $result:ty;)* }
+        $($method:ident($request:ty) -> $response:ty;)*
+    ) => {
         #[tonic::async_trait]
         impl api::trainer_server::Trainer for TrainerService {
             type ExportBundleStream = bundles::Download;
 
-            /// Only this method gets the grant, since the role that it needs depends on its first message.
-            async fn enroll(
-                &self,
-                request: Request<Streaming<api::EnrollRequest>>,
-            ) -> Result<Response<api::EnrollResponse>, Status> {
-                let grant = request.extensions().get().cloned().unwrap_or_default();
-                Ok(Response::new(TrainerService::enroll(self, grant, request.into_inner()).await?))
-            }
+            $(async fn $upload(&self, request: Request<Streaming<$message>>) -> Result<Response<$result>, Status> {
+                Ok(Response::new(TrainerService::$upload(self, &mut self.upload(request)?).await?))
+            })*
 
             $(async fn $method(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
                 Ok(Response::new(TrainerService::$method(self, request.into_inner()).await?))
@@ -30,6 +28,12 @@ macro_rules! serve {
 }
 
 serve! {
+    uploads {
+        enroll(api::EnrollRequest) -> api::EnrollResponse;
+        add_fraudster(api::AddFraudsterRequest) -> api::AddFraudsterResponse;
+        publish_bundle(api::PublishBundleRequest) -> api::PublishBundleResponse;
+        upload_network(api::UploadNetworkRequest) -> api::UploadNetworkResponse;
+    }
     list_speakers(api::ListSpeakersRequest) -> api::ListSpeakersResponse;
     get_speaker(api::GetSpeakerRequest) -> api::GetSpeakerResponse;
     lock_speaker(api::LockSpeakerRequest) -> api::LockSpeakerResponse;
@@ -40,19 +44,18 @@ serve! {
     opt_in_speaker(api::OptInSpeakerRequest) -> api::OptInSpeakerResponse;
     list_erasures(api::ListErasuresRequest) -> api::ListErasuresResponse;
     apply_erasures(api::ApplyErasuresRequest) -> api::ApplyErasuresResponse;
-    add_fraudster(Streaming<api::AddFraudsterRequest>) -> api::AddFraudsterResponse;
+    get_retention(api::GetRetentionRequest) -> api::GetRetentionResponse;
+    release_retention(api::ReleaseRetentionRequest) -> api::ReleaseRetentionResponse;
     list_fraudsters(api::ListFraudstersRequest) -> api::ListFraudstersResponse;
     delete_fraudster(api::DeleteFraudsterRequest) -> api::DeleteFraudsterResponse;
     list_audit_events(api::ListAuditEventsRequest) -> api::ListAuditEventsResponse;
     mark_decision(api::MarkDecisionRequest) -> api::MarkDecisionResponse;
     get_error_rates(api::GetErrorRatesRequest) -> api::GetErrorRatesResponse;
-    publish_bundle(Streaming<api::PublishBundleRequest>) -> api::PublishBundleResponse;
     list_bundles(api::ListBundlesRequest) -> api::ListBundlesResponse;
     activate_bundle(api::ActivateBundleRequest) -> api::ActivateBundleResponse;
     roll_back_bundle(api::RollBackBundleRequest) -> api::RollBackBundleResponse;
     export_bundle(api::ExportBundleRequest) -> bundles::Download;
     delete_bundle(api::DeleteBundleRequest) -> api::DeleteBundleResponse;
-    upload_network(Streaming<api::UploadNetworkRequest>) -> api::UploadNetworkResponse;
     create_job(api::CreateJobRequest) -> api::CreateJobResponse;
     get_job(api::GetJobRequest) -> api::GetJobResponse;
     list_jobs(api::ListJobsRequest) -> api::ListJobsResponse;

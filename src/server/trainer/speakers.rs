@@ -9,18 +9,11 @@ use crate::ids::SpeakerId;
 use crate::server::api;
 use crate::server::error::invalid;
 use crate::server::messages::convert;
-use crate::server::messages::paging::{LARGEST_PAGE, Page};
-use crate::store::{Erasure, ErasureCause, Refusal, SpeakerRecord, SpeakerState};
+use crate::server::messages::paging::Page;
+use crate::store::{Refusal, SpeakerRecord, SpeakerState};
 
 /// How far a client's clock may be ahead.
 const CLOCK_SLACK: Duration = Duration::from_secs(300);
-
-const CAUSES: [(ErasureCause, api::ErasureCause); 4] = [
-    (ErasureCause::Deleted, api::ErasureCause::Deleted),
-    (ErasureCause::Replaced, api::ErasureCause::Replaced),
-    (ErasureCause::Expired, api::ErasureCause::Expired),
-    (ErasureCause::OptedOut, api::ErasureCause::OptedOut),
-];
 
 fn id(text: &str) -> Reply<SpeakerId> {
     text.parse().map_err(invalid("speaker_id"))
@@ -32,6 +25,14 @@ pub fn past_time(field: &'static str, time: Option<Timestamp>) -> Reply<Option<S
 }
 
 impl TrainerService {
+    /// Refuses an id with a hidden character, unless the store already knows a speaker by it.
+    pub(super) async fn check_if_new(&self, field: &'static str, speaker: &SpeakerId) -> Reply<()> {
+        match speaker.check_new() {
+            Err(hidden) if self.store.speaker(speaker).await?.is_none() => Err(invalid(field)(hidden)),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) async fn list_speakers(&self, request: api::ListSpeakersRequest) -> Reply<api::ListSpeakersResponse> {
         let page = Page::new(request.page_size, request.page_token)?;
         let records = self.store.speakers(&page.after, page.size).await?;
@@ -69,46 +70,15 @@ impl TrainerService {
         &self,
         request: api::OptOutSpeakerRequest,
     ) -> Reply<api::OptOutSpeakerResponse> {
-        self.store.opt_out(&id(&request.speaker_id)?).await?;
+        let speaker = id(&request.speaker_id)?;
+        self.check_if_new("speaker_id", &speaker).await?;
+        self.store.opt_out(&speaker).await?;
         Ok(api::OptOutSpeakerResponse {})
     }
 
     pub(super) async fn opt_in_speaker(&self, request: api::OptInSpeakerRequest) -> Reply<api::OptInSpeakerResponse> {
         self.store.opt_in(&id(&request.speaker_id)?).await?;
         Ok(api::OptInSpeakerResponse {})
-    }
-
-    pub(super) async fn list_erasures(&self, request: api::ListErasuresRequest) -> Reply<api::ListErasuresResponse> {
-        let page = Page::new(request.page_size, request.page_token)?;
-        let records = self.store.erasures(&page.after, page.size).await?;
-        let (erasures, next_page_token) = page.messages(records, |erasure: &api::Erasure| &erasure.speaker_id);
-        Ok(api::ListErasuresResponse { erasures, next_page_token })
-    }
-
-    pub(super) async fn apply_erasures(&self, request: api::ApplyErasuresRequest) -> Reply<api::ApplyErasuresResponse> {
-        if request.erasures.len() > LARGEST_PAGE as usize {
-            return Err(invalid("erasures")(format!("send at most {LARGEST_PAGE} at once")));
-        }
-        let erasures: Vec<Erasure> = request.erasures.into_iter().map(erasure).collect::<Reply<_>>()?;
-        Ok(api::ApplyErasuresResponse { applied_count: self.store.apply_erasures(&erasures).await? })
-    }
-}
-
-fn erasure(message: api::Erasure) -> Reply<Erasure> {
-    let required = |field| move || invalid(field)("it is required");
-    let &(cause, _) =
-        CAUSES.iter().find(|(_, known)| *known == message.cause()).ok_or_else(required("erasures.cause"))?;
-    Ok(Erasure {
-        speaker: message.speaker_id.parse().map_err(invalid("erasures.speaker_id"))?,
-        cause,
-        erased_at: past_time("erasures.erase_time", message.erase_time)?.ok_or_else(required("erasures.erase_time"))?,
-    })
-}
-
-impl From<Erasure> for api::Erasure {
-    fn from(Erasure { speaker, cause, erased_at }: Erasure) -> Self {
-        let &(_, cause) = CAUSES.iter().find(|(known, _)| *known == cause).expect("all are listed");
-        Self { speaker_id: speaker.as_str().into(), cause: cause.into(), erase_time: Some(erased_at.into()) }
     }
 }
 

@@ -10,8 +10,10 @@ use crate::server::error::ServerError;
 use crate::server::models::active::Models;
 use crate::store::Store;
 
-/// Uploads at once are limited, since each may hold half an hour of audio, or a bundle.
+/// Uploads at once are limited, since each holds its audio in memory.
 pub const MOST_UPLOADS: u32 = 64;
+/// Enrolments with over five minutes of audio take turns, this many at once.
+const MOST_LONG_UPLOADS: usize = 4;
 
 pub type Reply<T> = Result<T, ServerError>;
 
@@ -22,6 +24,9 @@ pub struct TrainerService {
     /// The configured root, made canonical so that a job's folder can be checked against it.
     pub(super) corpus_root: Option<PathBuf>,
     pub(super) uploads: Semaphore,
+    pub(super) long_uploads: Semaphore,
+    /// Bundles and networks are taken one at a time, since each is in memory several times over.
+    pub(super) file_uploads: Semaphore,
 }
 
 impl TrainerService {
@@ -29,6 +34,7 @@ impl TrainerService {
         let canonical =
             |path: &PathBuf| path.canonicalize().map_err(|cause| ServerError::CorpusRoot { path: path.clone(), cause });
         let corpus_root = config.corpus_root.as_ref().map(canonical).transpose()?;
-        Ok(Self { store, models, config, corpus_root, uploads: Semaphore::new(MOST_UPLOADS as usize) })
+        let [uploads, long_uploads, file_uploads] = [MOST_UPLOADS as usize, MOST_LONG_UPLOADS, 1].map(Semaphore::new);
+        Ok(Self { store, models, config, corpus_root, uploads, long_uploads, file_uploads })
     }
 }

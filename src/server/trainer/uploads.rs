@@ -1,12 +1,18 @@
 //! Takes in the streams that carry audio and files, within limits.
 
+use std::time::Duration;
+
 use bytes::Bytes;
-use tokio::sync::SemaphorePermit;
-use tonic::Streaming;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tonic::{Request, Streaming};
 
 use super::state::{MOST_UPLOADS, Reply, TrainerService};
-use crate::audio::AudioFormat;
+use crate::audio::{AudioFormat, SAMPLE_RATE};
 use crate::enrolment::EnrolmentAudio;
+use crate::server::access::denial::Denial;
+use crate::server::access::grant::Grant;
 use crate::server::api;
 use crate::server::compute::compute;
 use crate::server::error::{ServerError, invalid};
@@ -14,6 +20,9 @@ use crate::server::messages::convert;
 
 /// Audio is gathered to this size before it is decoded, so that tiny messages cost little.
 const BATCH_BYTES: usize = 64 << 10;
+const LONG_UPLOAD_SAMPLES: usize = 300 * SAMPLE_RATE as usize;
+/// Other files wait for the one whose turn it is, so it may not stall for long.
+const FILE_IDLE: Duration = Duration::from_secs(60);
 
 /// A message of a stream of recordings, after its first.
 pub enum Step {
@@ -30,25 +39,46 @@ pub fn out_of_place() -> ServerError {
     )
 }
 
-/// A stream that counts against the limit on uploads, and fails once it has been idle for too long.
+/// A stream that counts against the limits on uploads. It fails once it has been idle for too long, or its key is revoked.
 pub struct Upload<'a, T> {
+    trainer: &'a TrainerService,
     stream: Streaming<T>,
-    idle: std::time::Duration,
-    _permit: SemaphorePermit<'a>,
+    pub grant: Grant,
+    revoked: BoxFuture<'static, Denial>,
+    idle: Duration,
+    _place: SemaphorePermit<'a>,
+    /// Held from when the upload becomes large until it is dropped, so keep it until its contents are stored.
+    turn: Option<SemaphorePermit<'a>>,
 }
 
 impl TrainerService {
-    pub(super) fn upload<T>(&self, stream: Streaming<T>) -> Reply<Upload<'_, T>> {
-        let permit =
+    pub(super) fn upload<T>(&self, request: Request<Streaming<T>>) -> Reply<Upload<'_, T>> {
+        let place =
             self.uploads.try_acquire().map_err(|_| ServerError::Full { most: MOST_UPLOADS, what: "uploads" })?;
-        Ok(Upload { stream, idle: self.config.limits.idle, _permit: permit })
+        let (grant, stream, idle) = (Grant::of(&request), request.into_inner(), self.config.limits.idle);
+        Ok(Upload { trainer: self, stream, revoked: grant.revoked().boxed(), grant, idle, _place: place, turn: None })
     }
 }
 
-impl<T> Upload<'_, T> {
+impl<'a, T> Upload<'a, T> {
     pub async fn message(&mut self) -> Reply<Option<T>> {
-        let message = tokio::time::timeout(self.idle, self.stream.message()).await;
-        Ok(message.map_err(|_| ServerError::Idle(self.idle))??)
+        tokio::select! {
+            biased;
+            denial = &mut self.revoked => Err(denial.into()),
+            message = tokio::time::timeout(self.idle, self.stream.message()) => {
+                Ok(message.map_err(|_| ServerError::Idle(self.idle))??)
+            }
+        }
+    }
+
+    async fn take_turn(&mut self, turns: &'a Semaphore) -> Reply<()> {
+        if self.turn.is_none() {
+            self.turn = tokio::select! {
+                denial = &mut self.revoked => return Err(denial.into()),
+                turn = turns.acquire() => turn.ok(),
+            };
+        }
+        Ok(())
     }
 
     /// Joins the chunks of a file. It stops reading once it has over `most` bytes, which the caller then refuses.
@@ -57,6 +87,8 @@ impl<T> Upload<'_, T> {
         while bytes.len() <= most
             && let Some(message) = self.message().await?
         {
+            self.take_turn(&self.trainer.file_uploads).await?;
+            self.idle = self.idle.min(FILE_IDLE);
             bytes.extend_from_slice(&chunk(message));
         }
         Ok(bytes.into())
@@ -76,7 +108,10 @@ pub struct Recordings {
 
 impl Recordings {
     /// Returns all the audio once it is committed.
-    pub async fn take(&mut self, step: Step) -> Reply<Option<EnrolmentAudio>> {
+    pub async fn take(&mut self, step: Step, upload: &mut Upload<'_, impl Send>) -> Reply<Option<EnrolmentAudio>> {
+        if self.audio.samples() > LONG_UPLOAD_SAMPLES {
+            upload.take_turn(&upload.trainer.long_uploads).await?;
+        }
         let format = match &step {
             Step::Recording(format) => Some(convert::audio_format("recording", Some(*format))?),
             Step::Audio(bytes) => {

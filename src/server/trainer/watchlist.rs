@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use tonic::Streaming;
-
 use super::state::{Reply, TrainerService};
-use super::uploads::{Recordings, Step, out_of_place};
+use super::uploads::{Recordings, Step, Upload, out_of_place};
 use crate::enrolment::{EnrolmentError, voiceprint};
 use crate::ids::FraudsterId;
 use crate::server::api;
@@ -19,13 +17,14 @@ use crate::store::Fraudster;
 impl TrainerService {
     pub(super) async fn add_fraudster(
         &self,
-        stream: Streaming<api::AddFraudsterRequest>,
+        upload: &mut Upload<'_, api::AddFraudsterRequest>,
     ) -> Reply<api::AddFraudsterResponse> {
-        let (mut upload, mut recordings) = (self.upload(stream)?, Recordings::default());
+        let mut recordings = Recordings::default();
         let Some(Input::FraudsterId(id)) = upload.step().await?.input else {
             return Err(invalid("fraudster_id")("the first message must be the id, before any audio"));
         };
         let id: FraudsterId = id.parse().map_err(invalid("fraudster_id"))?;
+        id.check_new().map_err(invalid("fraudster_id"))?;
         let audio = loop {
             let step = match upload.step().await?.input {
                 Some(Input::Recording(format)) => Step::Recording(format),
@@ -33,7 +32,7 @@ impl TrainerService {
                 Some(Input::Commit(_)) => Step::Commit,
                 Some(Input::FraudsterId(_)) | None => return Err(out_of_place()),
             };
-            if let Some(audio) = recordings.take(step).await? {
+            if let Some(audio) = recordings.take(step, upload).await? {
                 break audio;
             }
         };
@@ -45,6 +44,7 @@ impl TrainerService {
             Ok((voiceprint(&bundle.engine, &enrolment.speech)?, enrolment.speech))
         })
         .await??;
+        upload.grant.confirm().await?;
         let added = self.store.add_fraudster(&id, &speech, loaded.bundle.version(), &built).await?;
         Ok(api::AddFraudsterResponse { fraudster: Some(added.into()) })
     }

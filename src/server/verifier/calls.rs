@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
+use super::fingerprints::FingerprintWriter;
 use super::notifier::Notifier;
 use super::timeouts::Timeouts;
 use crate::server::compute::{cores, heavy_queue};
@@ -23,6 +24,7 @@ pub struct Calls {
     pub store: Arc<Store>,
     pub config: Config,
     pub notifier: Notifier,
+    pub fingerprints: FingerprintWriter,
     /// Cancelling this ends every call in flight.
     pub cut_off: CancellationToken,
     pub(super) models: Arc<Models>,
@@ -35,8 +37,8 @@ impl Calls {
     pub fn new(store: Arc<Store>, models: Arc<Models>, readiness: Arc<Readiness>, config: Config) -> Self {
         let (call_permits, recording_permits) =
             (Semaphore::new(config.limits.most_calls_ever() as usize), Semaphore::new(cores()));
-        let (notifier, cut_off) = Default::default();
-        Self { store, config, notifier, cut_off, models, readiness, call_permits, recording_permits }
+        let (notifier, fingerprints, cut_off) = Default::default();
+        Self { store, config, notifier, fingerprints, cut_off, models, readiness, call_permits, recording_permits }
     }
 
     pub fn timeouts(&self) -> Timeouts {

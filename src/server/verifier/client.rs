@@ -4,9 +4,11 @@ use futures_util::Stream;
 use tokio::sync::mpsc;
 
 use super::timeouts::Timeouts;
+use crate::server::access::grant::Grant;
 use crate::server::api::verify_request::Input;
 use crate::server::api::verify_response::Event;
 use crate::server::error::ServerError;
+use crate::store::PhoneCall;
 
 /// Where a call's events wait for the client to read them.
 pub type Outbox = mpsc::Sender<Event>;
@@ -40,6 +42,9 @@ pub struct Client {
     /// Absent if the client's protocol has no replies.
     pub outbox: Option<Outbox>,
     pub timeouts: Timeouts,
+    /// An adapter's has no key.
+    pub grant: Grant,
+    pub registration: Option<PhoneCall>,
 }
 
 impl Client {

@@ -11,20 +11,49 @@ use super::calls::Calls;
 use super::client::{Client, Inputs, Outbox, Transport};
 use super::recorder::CallRecorder;
 use super::session::Session;
+use crate::ids::CallId;
+use crate::server::access::grant::Grant;
 use crate::server::api::verify_request::Input;
 use crate::server::error::{ServerError, invalid};
+use crate::server::messages::convert;
 use crate::server::{api, telemetry};
 use crate::store::Action;
 
 impl Calls {
     /// Runs a call whose first input is its `start` message.
-    pub async fn run_api_call(self: Arc<Self>, mut inputs: impl Inputs, outbox: Outbox) -> Result<(), ServerError> {
+    pub async fn run_api_call(
+        self: Arc<Self>,
+        mut inputs: impl Inputs,
+        outbox: Outbox,
+        grant: Grant,
+    ) -> Result<(), ServerError> {
         let permit = self.admit()?;
-        let mut client = Client { transport: Transport::Api, outbox: Some(outbox), timeouts: self.timeouts() };
-        let Some(Input::Start(start)) = client.timeouts.wait(inputs.next()).await?.transpose()? else {
+        let mut timeouts = self.timeouts();
+        let first = tokio::select! {
+            first = timeouts.wait(inputs.next()) => first?.transpose()?,
+            denial = grant.revoked() => return Err(denial.into()),
+        };
+        let Some(Input::Start(start)) = first else {
             return Err(invalid("start")("the first message must be start, before any audio"));
         };
-        self.run(Ok(permit), &start, &mut inputs, &mut client).await
+        let (mut registration, mut connected) = (None, None);
+        if let Some(id) = convert::optional::<CallId>("start.call_id", &start.call_id)? {
+            id.check_new().map_err(invalid("start.call_id"))?;
+            // Most calls have no registration, and reading is cheaper than the write that connects to one.
+            registration = self.store.registration(&id).await?;
+            if registration.is_some() {
+                connected = self.store.connect_call(&id).await?;
+            }
+        }
+        // A registration that is in use binds a second call under its id too, but only the first call ends it.
+        let registration = connected.clone().or(registration);
+        let mut client = Client { transport: Transport::Api, outbox: Some(outbox), timeouts, grant, registration };
+        let ending = self.run(Ok(permit), &start, &mut inputs, &mut client).await;
+        if let Some(call) = connected {
+            // A registration that is left behind is pruned later.
+            let _ = self.store.end_call(&call).await;
+        }
+        ending
     }
 
     /// Runs a call that an adapter has connected. Even a refusal is logged as an alert, for those who watch the call.
@@ -58,7 +87,7 @@ impl Calls {
             Err(refusal) => (Err(refusal), None),
         };
         if let Err(error) = &ending
-            && (recorder.abandon(error).await || client.is_adapter())
+            && (recorder.abandon(error).await || client.registration.is_some())
         {
             recorder.alert(Action::FailCall, &error.to_string(), None).await;
         }

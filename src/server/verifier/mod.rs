@@ -2,10 +2,14 @@
 
 pub mod calls;
 pub mod client;
+pub mod fingerprints;
 pub mod held_speech;
 pub mod lifecycle;
 pub mod notifier;
 pub mod recorder;
+pub mod registration;
 pub mod service;
 pub mod session;
+pub mod steering;
+pub mod terms;
 pub mod timeouts;

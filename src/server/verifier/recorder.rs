@@ -1,7 +1,7 @@
 //! Records one call in the store: its attempt, its decision and its alerts.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::calls::Calls;
 use crate::bundle::BundleVersion;
@@ -12,13 +12,13 @@ use crate::ids::{CallId, FraudsterId, SpeakerId};
 use crate::server::compute::on_store_runtime;
 use crate::server::error::ServerError;
 use crate::server::{api, telemetry};
-use crate::store::{Action, Alert, Attempt, DecisionRecord, Enrolled, Refusal, Settlement, SpeakerState, Store};
+use crate::store::{
+    Action, Alert, Attempt, DecisionRecord, Enrolled, FingerprintPiece, Settlement, SpeakerState, Store,
+};
 
 /// An attempt that could not be taken back during an outage is tried again this often, for an hour.
 const RETRY: Duration = Duration::from_secs(2);
 const RETRIES: usize = 1800;
-/// How often a long call makes sure that its speaker has not been erased.
-const RECHECK: Duration = Duration::from_secs(10);
 
 enum AttemptState {
     Unreserved,
@@ -39,14 +39,15 @@ pub struct CallRecorder {
     scored: Duration,
     /// Set while the client must not see scores, because the speaker has used up their excused attempts.
     pub hides_scores: bool,
-    pub is_accepted: bool,
-    speaker_seen_at: Instant,
+    /// The id of the call's decision, if that is an accept.
+    pub accept: Option<String>,
+    fingerprint_pieces: usize,
 }
 
 impl CallRecorder {
     pub fn new(calls: Arc<Calls>, id: CallId, bundle: BundleVersion) -> Self {
         let (attempt, scored) = (AttemptState::Unreserved, Duration::ZERO);
-        let (speaker, claimed, hides_scores, is_accepted) = Default::default();
+        let (speaker, claimed, hides_scores, accept, fingerprint_pieces) = Default::default();
         Self {
             calls,
             id,
@@ -57,8 +58,8 @@ impl CallRecorder {
             attempt,
             scored,
             hides_scores,
-            is_accepted,
-            speaker_seen_at: Instant::now(),
+            accept,
+            fingerprint_pieces,
         }
     }
 
@@ -72,7 +73,11 @@ impl CallRecorder {
             return Ok(());
         };
         self.attempt = AttemptState::Closed;
-        let (store, unavailable) = (&self.calls.store, |_| Reason::StoreUnavailable);
+        let store = &self.calls.store;
+        let unavailable = |_| {
+            self.calls.readiness.doubt_store();
+            Reason::StoreUnavailable
+        };
         let owned = speaker.clone();
         let reserved = self
             .write("reserve_attempt", async move |store: Arc<Store>| store.reserve_attempt(&owned, lockout).await)
@@ -85,18 +90,8 @@ impl CallRecorder {
         Ok(())
     }
 
-    /// Checks now and then whether the claimed speaker has been erased, and if so says how the call must end.
-    pub async fn check_erasure(&mut self) -> Option<(Reason, Refusal)> {
-        let speaker = &self.claimed.as_ref()?.speaker;
-        if self.speaker_seen_at.elapsed() < RECHECK || !self.calls.readiness.is_store_up() {
-            return None;
-        }
-        self.speaker_seen_at = Instant::now();
-        match Box::pin(self.calls.store.speaker(speaker)).await.ok()?.map(|record| record.state) {
-            None => Some((Reason::NotEnrolled, Refusal::NoSuchSpeaker)),
-            Some(SpeakerState::OptedOut) => Some((Reason::OptedOut, Refusal::OptedOut)),
-            Some(_) => None,
-        }
+    pub fn holds_attempt(&self) -> bool {
+        matches!(self.attempt, AttemptState::Reserved(_))
     }
 
     /// Stores the decision and settles the attempt. An accept that cannot be stored is withdrawn.
@@ -125,13 +120,13 @@ impl CallRecorder {
         let (recorded, mut record) = self.write("record_decision", recording).await;
         if let Err(error) = recorded {
             tracing::error!(%error, "cannot record a decision");
+            self.calls.readiness.doubt_store();
             if decision.reason == Reason::Match {
                 record.decision.reason = Reason::NotRecorded;
             }
         }
-        self.is_accepted = record.decision.reason == Reason::Match;
-        if self.is_accepted {
-            self.attempt = AttemptState::Closed;
+        if record.decision.reason == Reason::Match {
+            (self.accept, self.attempt) = (Some(record.id.clone()), AttemptState::Closed);
         }
         self.settle(self.settlement(record.decision.reason)).await;
         self.calls.notifier.notify(&self.id);
@@ -143,23 +138,20 @@ impl CallRecorder {
         self.calls.alert(Alert { action, call: &self.id, speaker: self.speaker.as_ref(), detail, audio }).await
     }
 
-    /// Ends the call. After an accept, `fingerprint` of the later speech is kept for replay detection.
-    pub async fn close(&self, fingerprint: Option<Fingerprint>) {
-        if let (true, Some(claimed), Some(fingerprint)) = (self.is_accepted, self.claimed.clone(), fingerprint)
-            && let Err(error) = self
-                .write("add_fingerprint", async move |store: Arc<Store>| {
-                    store.add_fingerprint(&claimed, &fingerprint).await
-                })
-                .await
-        {
-            tracing::error!(%error, "cannot keep a call's fingerprint");
+    /// Keeps the `fingerprint` of more speech for replay detection, if the call was accepted.
+    pub async fn remember(&mut self, fingerprint: Fingerprint, is_last: bool) {
+        let Some((decision, claimed)) = self.accept.as_ref().zip(self.claimed.clone()) else { return };
+        if !fingerprint.is_empty() || self.fingerprint_pieces > 0 {
+            let id = format!("{decision}{:04}", self.fingerprint_pieces);
+            self.fingerprint_pieces += 1;
+            self.calls.fingerprints.add(FingerprintPiece { claimed, id, fingerprint, is_last }).await;
         }
     }
 
     /// Settles the attempt of a call that ended in `error`. Returns whether it counted as failed despite having no decision.
     pub async fn abandon(&mut self, error: &ServerError) -> bool {
         let how = if error.is_internal() { Settlement::Void } else { self.settlement(Reason::TimedOut) };
-        let is_counted = how == Settlement::Failed && matches!(self.attempt, AttemptState::Reserved(_));
+        let is_counted = how == Settlement::Failed && self.holds_attempt();
         self.settle(how).await;
         is_counted
     }
@@ -176,11 +168,7 @@ impl CallRecorder {
             _ if reason.is_failed_attempt() => Settlement::Failed,
             // An impostor must not see real scores for free by hanging up, or by setting a minimum of speech and staying under it.
             Reason::NotEnoughSpeech | Reason::TimedOut if self.scored >= Policy::LEAST_SPEECH => Settlement::Failed,
-            Reason::NotEnoughSpeech | Reason::TimedOut | Reason::PoorAudio | Reason::Watchlist
-                if !self.hides_scores =>
-            {
-                Settlement::Excused
-            }
+            Reason::NotEnoughSpeech | Reason::TimedOut | Reason::PoorAudio if !self.hides_scores => Settlement::Excused,
             _ => Settlement::Void,
         }
     }
@@ -190,7 +178,7 @@ impl CallRecorder {
             return;
         };
         let (store, id) = (Arc::clone(&self.calls.store), self.id.clone());
-        let settle = async move |store: Arc<Store>| store.settle_attempt(&attempt, how, &id).await;
+        let settle = async move |store: Arc<Store>| store.settle_attempt(&attempt, how, Some(&id)).await;
         if self.calls.readiness.is_store_up()
             && let Ok(has_locked) = self.write("settle_attempt", settle.clone()).await
         {

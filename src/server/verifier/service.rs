@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
@@ -13,6 +14,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::calls::Calls;
 use crate::ids::CallId;
+use crate::server::access::grant::Grant;
 use crate::server::api::{self, control_call_request, watch_call_response};
 use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
@@ -23,6 +25,8 @@ use crate::store::{Action, AuditFilter, Control};
 const OUTBOX_EVENTS: usize = 32;
 /// A verifier's watchers may be following the calls of other verifiers too.
 const WATCHERS_PER_CALL: u32 = 4;
+/// Well within the 60 s of silence after which load balancers commonly close a stream.
+const HEARTBEAT: Duration = Duration::from_secs(15);
 
 type Responses<T> = BoxStream<'static, Result<T, Status>>;
 
@@ -69,9 +73,10 @@ impl api::verifier_server::Verifier for VerifierService {
         let input = |request: Result<api::VerifyRequest, Status>| {
             request?.input.ok_or("the message is empty, or of an unknown kind").map_err(invalid("input"))
         };
-        let (calls, inputs) = (Arc::clone(&self.calls), request.into_inner().map(input));
-        let call =
-            async move |outbox| calls.run_api_call(inputs, outbox).await.map_err(ServerError::report_call_failure);
+        let (calls, grant, inputs) = (Arc::clone(&self.calls), Grant::of(&request), request.into_inner().map(input));
+        let call = async move |outbox| {
+            calls.run_api_call(inputs, outbox, grant).await.map_err(ServerError::report_call_failure)
+        };
         Ok(Response::new(respond(call, |event| api::VerifyResponse { event: Some(event) })))
     }
 
@@ -96,13 +101,16 @@ impl api::verifier_server::Verifier for VerifierService {
         request: Request<api::WatchCallRequest>,
     ) -> Result<Response<Self::WatchCallStream>, Status> {
         let call = request.get_ref().call_id.parse().map_err(invalid("call_id"))?;
-        let (calls, closed) = (Arc::clone(&self.calls), self.closed.clone());
+        let (calls, closed, revoked) = (Arc::clone(&self.calls), self.closed.clone(), Grant::of(&request).revoked());
         let full = |_| ServerError::Full { most: most_watchers(&calls), what: "watchers" };
         let permit = Arc::clone(&self.watchers).try_acquire_owned().map_err(full)?;
         let watching = async move |outbox| {
             let (_permit, longest) = (permit, calls.config.limits.call_length);
-            let ending = tokio::time::timeout(longest, watch(&calls, call, outbox, closed)).await;
-            Ok(ending.unwrap_or(Err(ServerError::TooLong(longest)))?)
+            Ok(tokio::select! {
+                ending = watch(&calls, call, outbox, closed) => ending,
+                () = tokio::time::sleep(longest) => Err(ServerError::TooLong(longest)),
+                denial = revoked => Err(denial.into()),
+            }?)
         };
         Ok(Response::new(respond(watching, |event| api::WatchCallResponse { event: Some(event) })))
     }
@@ -114,8 +122,9 @@ impl api::verifier_server::Verifier for VerifierService {
         let api::RegisterCallRequest { call_id, speaker_id, policy, continuous, hold_speech } = request.into_inner();
         convert::policy("policy", policy, self.calls.config.policy)?;
         let options = api::Start { policy, continuous, hold_speech, ..Default::default() }.encode_to_vec();
-        let (call, speaker) =
-            (call_id.parse().map_err(invalid("call_id"))?, convert::optional("speaker_id", &speaker_id)?);
+        let call: CallId = call_id.parse().map_err(invalid("call_id"))?;
+        call.check_new().map_err(invalid("call_id"))?;
+        let speaker = convert::optional("speaker_id", &speaker_id)?;
         self.calls.store.register_call(&call, speaker.as_ref(), options).await.map_err(ServerError::from)?;
         Ok(Response::new(api::RegisterCallResponse {}))
     }
@@ -147,12 +156,17 @@ async fn watch(
     use watch_call_response::Event;
     let (mut news, mut sent, mut is_backlog) = (calls.notifier.subscribe(&call), HashSet::new(), true);
     let filter = AuditFilter { call: Some(call), ..Default::default() };
+    let mut heartbeat = tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
     loop {
         tokio::select! {
             biased;
             _ = news.changed() => {}
             () = closed.cancelled() => return Err(ServerError::ShuttingDown),
             () = outbox.closed() => return Ok(()),
+            _ = heartbeat.tick() => {
+                let _ = outbox.try_send(Event::Heartbeat(api::Heartbeat {}));
+                continue;
+            }
         }
         // The log is read from the start, since a verifier whose clock is behind logs events that sort before those already seen.
         let (mut after, mut events) = (Some(String::new()), Vec::new());
@@ -170,6 +184,7 @@ async fn watch(
             let decision = event.decision.take().map(|record| Event::Decision(record.into()));
             if let Some(event) = decision.or_else(|| convert::alert(event).map(Event::Alert)) {
                 outbox.send(event).await.map_err(|_| ServerError::ClientGone)?;
+                heartbeat.reset();
             }
         }
     }

@@ -9,7 +9,7 @@ use super::entry::Action;
 use super::ids::{Period, first_id_at};
 use crate::ids::{CallId, SpeakerId};
 use crate::store::calls::decisions::{DecisionRecord, decision_record};
-use crate::store::database::columns::{Columns, ago};
+use crate::store::database::columns::Columns;
 use crate::store::database::connections::{Query, pause_between_batches};
 use crate::store::error::StoreError;
 use crate::store::handle::Store;
@@ -81,10 +81,9 @@ impl Store {
         self.database.all(query).await?.iter().map(event).collect()
     }
 
-    pub async fn prune_audit(&self, retention: Duration) -> Result<(), StoreError> {
+    pub(in crate::store) async fn prune_audit(&self, before: i64) -> Result<(), StoreError> {
         let some = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE id < $1 ORDER BY id LIMIT $2)";
-        while self.database.execute(sqlx::query(some).bind(first_id_at(ago(retention))).bind(PRUNED_AT_ONCE)).await? > 0
-        {
+        while self.database.execute(sqlx::query(some).bind(first_id_at(before)).bind(PRUNED_AT_ONCE)).await? > 0 {
             pause_between_batches().await;
         }
         Ok(())

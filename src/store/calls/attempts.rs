@@ -9,7 +9,7 @@ use sqlx::{AnyConnection, Row};
 use crate::ids::{CallId, SpeakerId};
 use crate::store::audit::entry::{Action, entry};
 use crate::store::audit::ids::Stamp;
-use crate::store::database::columns::{ago, now, time};
+use crate::store::database::columns::{ago, before, now, time};
 use crate::store::database::connections::{Transaction, with_timeout};
 use crate::store::error::StoreError;
 use crate::store::handle::Store;
@@ -90,7 +90,12 @@ impl Store {
     }
 
     /// Returns whether it has locked the speaker out.
-    pub async fn settle_attempt(&self, attempt: &Attempt, how: Settlement, call: &CallId) -> Result<bool, StoreError> {
+    pub async fn settle_attempt(
+        &self,
+        attempt: &Attempt,
+        how: Settlement,
+        call: Option<&CallId>,
+    ) -> Result<bool, StoreError> {
         let Attempt { id, speaker, lockout, .. } = attempt;
         let change = match how {
             Settlement::Failed if attempt.would_lock => return self.log_lockout(speaker, call).await,
@@ -108,8 +113,8 @@ impl Store {
         .await
     }
 
-    pub async fn prune_attempts(&self) -> Result<(), StoreError> {
-        let old = sqlx::query("DELETE FROM attempts WHERE made_at < $1").bind(ago(REMEMBERED));
+    pub(in crate::store) async fn prune_attempts(&self, now: i64) -> Result<(), StoreError> {
+        let old = sqlx::query("DELETE FROM attempts WHERE made_at < $1").bind(before(now, REMEMBERED));
         self.database.execute(old).await.map(drop)
     }
 
@@ -122,11 +127,11 @@ impl Store {
         Ok((transaction, locked_until.is_some_and(|until| until < Some(now()))))
     }
 
-    async fn log_lockout(&self, speaker: &SpeakerId, call: &CallId) -> Result<bool, StoreError> {
+    async fn log_lockout(&self, speaker: &SpeakerId, call: Option<&CallId>) -> Result<bool, StoreError> {
         let lock = sqlx::query("SELECT locked_until FROM speakers WHERE id = $1 AND locked_until IS NOT NULL");
         let Some(row) = self.database.optional(lock.bind(speaker.as_str())).await? else { return Ok(false) };
         let detail = format!("until {}", prost_types::Timestamp::from(time(row.try_get(0)?)));
-        self.database.execute(entry(Action::LockOut, Some(speaker), Some(call), &detail)).await.map(|_| true)
+        self.database.execute(entry(Action::LockOut, Some(speaker), call, &detail)).await.map(|_| true)
     }
 }
 

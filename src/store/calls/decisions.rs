@@ -13,7 +13,7 @@ use crate::features::Fingerprint;
 use crate::ids::{CallId, FraudsterId, SpeakerId};
 use crate::store::audit::entry::{Action, Entry, entry};
 use crate::store::audit::ids::{Period, Stamp};
-use crate::store::database::columns::{Columns, now};
+use crate::store::database::columns::{Columns, ago, now};
 use crate::store::database::connections::with_timeout;
 use crate::store::error::{Refusal, StoreError};
 use crate::store::handle::Store;
@@ -64,8 +64,8 @@ pub struct MarkedCount {
 }
 
 impl Store {
-    /// Logs a decision. An accept is withdrawn if the `claimed` speaker was locked, erased or replaced during the call,
-    /// or if another call was accepted on the same audio. One that stands clears the speaker's attempts, and its
+    /// Logs a decision. An accept is withdrawn if the `claimed` speaker was locked, erased, replaced or expired during
+    /// the call, or if another call was accepted on the same audio. One that stands clears the speaker's attempts, and its
     /// `fingerprint` is kept.
     pub async fn record_decision(
         &self,
@@ -104,9 +104,11 @@ impl Store {
         Enrolled { speaker, enrolled_at, .. }: &Enrolled,
         search: Option<ReplaySearch>,
     ) -> Result<Option<Reason>, StoreError> {
-        let used =
-            "UPDATE speakers SET used_at = $1 WHERE id = $2 AND enrolled_at = $3 AND locked_at IS NULL RETURNING *";
-        let used = sqlx::query(used).bind(now()).bind(speaker.as_str()).bind(enrolled_at);
+        let used = sqlx::query(
+            "UPDATE speakers SET used_at = $1
+             WHERE id = $2 AND enrolled_at = $3 AND locked_at IS NULL AND used_at >= $4 RETURNING *",
+        );
+        let used = used.bind(now()).bind(speaker.as_str()).bind(enrolled_at).bind(ago(self.expiry));
         let Some(row) = used.fetch_optional(&mut *connection).await? else {
             let state = self.speaker_in(connection, speaker).await?.map(|record| record.state);
             return Ok(Some(SpeakerState::refusal_reason(state).unwrap_or(Reason::NotEnrolled)));

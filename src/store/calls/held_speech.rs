@@ -10,6 +10,7 @@ use crate::store::crypto::key::Key;
 use crate::store::crypto::master_keys::KeyedTable;
 use crate::store::crypto::purpose::Purpose;
 use crate::store::database::columns::{Columns, micros, now};
+use crate::store::database::connections::{lock_name, with_timeout};
 use crate::store::error::{Refusal, StoreError};
 use crate::store::handle::Store;
 use crate::store::speakers::tombstones::{Erasure, ErasureCause, last_erasure};
@@ -32,27 +33,39 @@ impl Store {
         let HeldPiece { call, speaker, samples, call_began, lifetime } = piece;
         let (id, key) = (Stamp::now().id, Key::random());
         let speech = key.seal(Purpose::Speech { speaker: call.as_str() }, &samples);
-        let mut transaction = self.database.begin_exclusive().await?;
-        if let Some(speaker) = speaker {
-            let is_unwanted = |last: Erasure| {
-                last.cause == ErasureCause::OptedOut
-                    || (last.cause == ErasureCause::Deleted && last.erased_at >= call_began)
-            };
-            if last_erasure(&mut transaction, speaker).await?.is_some_and(is_unwanted) {
-                drop(transaction);
-                return self.erase_held_speech(call).await;
+        let current_key = async || self.current_key(&mut *self.database.reader().await?).await;
+        let sealed_by = |master: &Key| master.seal(KeyedTable::HeldSpeech.purpose(&id), &key);
+        with_timeout(async {
+            let (master, mut transaction) = (current_key().await?, self.database.begin().await?);
+            if let Some(speaker) = speaker {
+                lock_name(&mut transaction, speaker.as_str()).await?;
+                let is_unwanted = |last: Erasure| {
+                    last.cause == ErasureCause::OptedOut
+                        || (last.cause == ErasureCause::Deleted && last.erased_at >= call_began)
+                };
+                if last_erasure(&mut transaction, speaker).await?.is_some_and(is_unwanted) {
+                    drop(transaction);
+                    return self.erase_held_speech(call).await;
+                }
             }
-        }
-        if !samples.is_empty() {
-            let master = self.current_key(&mut transaction).await?;
-            let insert = sqlx::query("INSERT INTO held_speech VALUES ($1, $2, NULL, $3, $4, $5, $6)");
-            let insert = insert.bind(&id).bind(call.as_str()).bind(micros(SystemTime::now() + lifetime));
-            let insert = insert.bind(master.id()).bind(master.seal(KeyedTable::HeldSpeech.purpose(&id), &key));
-            insert.bind(speech).execute(&mut *transaction).await?;
-        }
-        let name = sqlx::query("UPDATE held_speech SET speaker = $2 WHERE call_id = $1 AND speaker IS NULL");
-        name.bind(call.as_str()).bind(speaker.map(SpeakerId::as_str)).execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
+            if !samples.is_empty() {
+                let insert = sqlx::query("INSERT INTO held_speech VALUES ($1, $2, NULL, $3, $4, $5, $6)");
+                let insert = insert.bind(&id).bind(call.as_str()).bind(micros(SystemTime::now() + lifetime));
+                insert.bind(master.id()).bind(sealed_by(&master)).bind(speech).execute(&mut *transaction).await?;
+            }
+            let name = sqlx::query("UPDATE held_speech SET speaker = $2 WHERE call_id = $1 AND speaker IS NULL");
+            name.bind(call.as_str()).bind(speaker.map(SpeakerId::as_str)).execute(&mut *transaction).await?;
+            transaction.commit().await?;
+
+            // A rotation that began meanwhile may have looked for rows under the old key before this one was there.
+            let latest = current_key().await?;
+            if latest.id() != master.id() {
+                let reseal = sqlx::query("UPDATE held_speech SET key_id = $2, sealed = $3 WHERE id = $1");
+                self.database.execute(reseal.bind(&id).bind(latest.id()).bind(sealed_by(&latest))).await?;
+            }
+            Ok(())
+        })
+        .await
     }
 
     /// Reads a call's speech to enrol it as `speaker`. It refuses if the call claimed someone else.
@@ -81,6 +94,8 @@ impl Store {
 
 /// Erases the speech of every call that claimed `speaker`, and returns whether there was any.
 pub async fn erase_for(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<bool, StoreError> {
+    // A piece that is being stored now either comes before this, or sees the erasure.
+    lock_name(connection, speaker.as_str()).await?;
     let erase = sqlx::query("DELETE FROM held_speech WHERE speaker = $1").bind(speaker.as_str());
     Ok(erase.execute(connection).await?.rows_affected() > 0)
 }

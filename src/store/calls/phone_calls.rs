@@ -1,4 +1,4 @@
-//! Calls that come through a telephony adapter. A phone system cannot send a claim or a pause, so an
+//! Calls that are registered before their audio comes. A phone system cannot send a claim or a pause, so an
 //! application sends them through any verifier, and they reach the call through the store.
 
 use std::time::Duration;
@@ -16,6 +16,8 @@ use crate::store::handle::Store;
 
 /// How long a registration waits for its audio.
 const REGISTRATION_LASTS: Duration = Duration::from_secs(600);
+/// A call's watchers are told if it has had no audio by this long after its registration.
+const AUDIO_EXPECTED_WITHIN: Duration = Duration::from_secs(30);
 
 #[derive(Clone, PartialEq)]
 pub struct PhoneCall {
@@ -26,6 +28,17 @@ pub struct PhoneCall {
     pub options: Vec<u8>,
     pub speaker: Option<SpeakerId>,
     pub is_paused: bool,
+}
+
+/// How a registered call has failed to come.
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+pub enum Overdue {
+    #[error("the call has not connected in the {} s since it was registered", AUDIO_EXPECTED_WITHIN.as_secs())]
+    Unconnected,
+    #[error("the call has connected, but has sent no audio in the {} s since it was registered", AUDIO_EXPECTED_WITHIN.as_secs())]
+    Silent,
+    #[error("the call did not connect within {} minutes, so its registration has lapsed", REGISTRATION_LASTS.as_secs() / 60)]
+    Lapsed,
 }
 
 pub enum Control {
@@ -53,8 +66,9 @@ impl Store {
         options: Vec<u8>,
     ) -> Result<(), StoreError> {
         let register = sqlx::query(
-            "INSERT INTO phone_calls VALUES ($1, $2, $3, $4, $5, 0, 0) ON CONFLICT (id) DO UPDATE
-             SET registration = $2, registered_at = $3, options = $4, speaker = $5, is_paused = 0, is_connected = 0",
+            "INSERT INTO phone_calls VALUES ($1, $2, $3, $4, $5, 0, 0, 1) ON CONFLICT (id) DO UPDATE
+             SET registration = $2, registered_at = $3, options = $4, speaker = $5, is_paused = 0, is_connected = 0,
+                 awaits_audio = 1",
         );
         let register = register.bind(id.as_str()).bind(Stamp::now().id).bind(now()).bind(options);
         with_timeout(async {
@@ -74,6 +88,37 @@ impl Store {
         let connect = connect.bind(id.as_str()).bind(ago(REGISTRATION_LASTS));
         with_timeout(async {
             connect.fetch_all(&mut *self.database.writer().await?).await?.pop().map(phone_call).transpose()
+        })
+        .await
+    }
+
+    /// The id's registration, whether it waits for its call or is in use.
+    pub async fn registration(&self, id: &CallId) -> Result<Option<PhoneCall>, StoreError> {
+        let query = sqlx::query("SELECT * FROM phone_calls WHERE id = $1 AND (is_connected = 1 OR registered_at > $2)");
+        let found = self.database.optional(query.bind(id.as_str()).bind(ago(REGISTRATION_LASTS))).await?;
+        found.map(phone_call).transpose()
+    }
+
+    pub async fn stop_awaiting_audio(&self, call: &PhoneCall) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE phone_calls SET awaits_audio = 0 WHERE id = $1 AND registration = $2");
+        self.database.execute(update.bind(call.id.as_str()).bind(&call.registration)).await.map(drop)
+    }
+
+    /// Finds the calls that are newly overdue. Each goes to just one of the processes that ask.
+    pub async fn take_overdue_calls(&self) -> Result<Vec<(PhoneCall, Overdue)>, StoreError> {
+        let lapsed = sqlx::query("DELETE FROM phone_calls WHERE is_connected = 0 AND registered_at <= $1 RETURNING *");
+        let late = "UPDATE phone_calls SET awaits_audio = 0 WHERE awaits_audio = 1 AND registered_at <= $1 RETURNING *";
+        with_timeout(async {
+            let (mut connection, mut overdue) = (self.database.writer().await?, Vec::new());
+            for row in lapsed.bind(ago(REGISTRATION_LASTS)).fetch_all(&mut *connection).await? {
+                overdue.push((phone_call(row)?, Overdue::Lapsed));
+            }
+            for row in sqlx::query(late).bind(ago(AUDIO_EXPECTED_WITHIN)).fetch_all(&mut *connection).await? {
+                let how =
+                    if row.try_get::<i64, _>("is_connected")? == 0 { Overdue::Unconnected } else { Overdue::Silent };
+                overdue.push((phone_call(row)?, how));
+            }
+            Ok(overdue)
         })
         .await
     }
@@ -114,9 +159,9 @@ impl Store {
         self.database.execute(delete.bind(call.id.as_str()).bind(&call.registration)).await.map(drop)
     }
 
-    /// Forgets calls that never came, or whose verifier died.
+    /// Forgets calls whose verifier died.
     pub async fn prune_calls(&self, longest_call: Duration) -> Result<(), StoreError> {
-        let old = sqlx::query("DELETE FROM phone_calls WHERE registered_at < $1");
+        let old = sqlx::query("DELETE FROM phone_calls WHERE is_connected = 1 AND registered_at < $1");
         self.database.execute(old.bind(ago(REGISTRATION_LASTS + longest_call))).await.map(drop)
     }
 }

@@ -20,7 +20,12 @@ pub fn now() -> i64 {
 
 /// The time `span` ago, or 1970.
 pub fn ago(span: Duration) -> i64 {
-    SystemTime::now().checked_sub(span).map_or(0, micros)
+    before(now(), span)
+}
+
+/// The time `span` before `at`, or 1970.
+pub fn before(at: i64, span: Duration) -> i64 {
+    time(at).checked_sub(span).map_or(0, micros)
 }
 
 pub fn time(micros: i64) -> SystemTime {

@@ -2,14 +2,17 @@
 
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use sqlx::any::{AnyArguments, AnyConnectOptions, AnyPoolOptions, AnyRow};
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 use tokio::time::{Instant, timeout};
 
+use super::postgres;
 use crate::store::error::{StoreError, file_error};
 
 pub type Query<'a> = sqlx::query::Query<'a, Any, AnyArguments>;
@@ -26,14 +29,14 @@ const SCRUB_TRIES: usize = 8;
 const SQLITE_SET_UP: &str = "PRAGMA busy_timeout = 5000; PRAGMA secure_delete = on; PRAGMA synchronous = full";
 /// A checkpoint holds up writers while it waits for readers, so it must not wait long.
 const SCRUBBER_SET_UP: &str = "PRAGMA busy_timeout = 200";
-/// A frozen process must not keep the write lock, nor others wait on it once they have given up.
-const POSTGRES_SET_UP: &str = "SET idle_in_transaction_session_timeout = '20s'; SET lock_timeout = '5s'";
 
 pub struct Database {
     readers: AnyPool,
     writers: AnyPool,
     /// A connection for clearing SQLite's write-ahead log. PostgreSQL has none.
     scrubber: Option<AnyPool>,
+    /// Connections to PostgreSQL from before this moment are not used again.
+    renewed_at: Arc<ArcSwap<Instant>>,
 }
 
 fn pool(connections: u32, set_up: &'static str) -> AnyPoolOptions {
@@ -49,6 +52,19 @@ async fn connect(url: &str) -> Result<(AnyConnectOptions, AnyConnection), StoreE
     let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
     let connection = with_timeout(async { Ok(options.connect().await?) }).await?;
     Ok((options, connection))
+}
+
+/// Also refuses a pooler that the store cannot work behind.
+async fn connect_to_postgres(url: &str) -> Result<(AnyConnectOptions, AnyConnection), StoreError> {
+    let (options, mut first) = connect(url).await.map_err(postgres::blame_pooler)?;
+    let mut second = connect(url).await?.1;
+    with_timeout(postgres::expect_sessions(&mut first, &mut second)).await?;
+    Ok((options, first))
+}
+
+fn sqlite_url(file: &Path) -> Result<String, StoreError> {
+    let file = std::path::absolute(file).map_err(file_error(file))?;
+    Ok(format!("sqlite://{}?mode=rwc", url::Url::from_file_path(file).expect("it is absolute").path()))
 }
 
 async fn migrate(url: &str, set_up: &'static str) -> Result<AnyConnectOptions, StoreError> {
@@ -68,6 +84,16 @@ pub async fn with_timeout<T>(work: impl Future<Output = Result<T, StoreError>>) 
     timeout(TIMEOUT, work).await.unwrap_or(Err(StoreError::Silent))
 }
 
+/// Holds a lock on `name` until the transaction ends. It may be a transaction's first statement.
+pub async fn lock_name(connection: &mut AnyConnection, name: &str) -> Result<(), StoreError> {
+    let lock = match connection.backend_name() {
+        "PostgreSQL" => sqlx::query("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))").bind(name),
+        // SQLite has one lock, which any write takes.
+        _ => sqlx::query("UPDATE state SET pool_version = 0 WHERE 1 = 0"),
+    };
+    Ok(lock.execute(connection).await.map(drop)?)
+}
+
 /// A pause between the batches of a long task. SQLite has no queue for its lock, so other processes need gaps.
 pub async fn pause_between_batches() {
     tokio::time::sleep(Duration::from_millis(20)).await;
@@ -75,26 +101,48 @@ pub async fn pause_between_batches() {
 
 impl Database {
     pub async fn sqlite(file: &Path) -> Result<Self, StoreError> {
-        let file = std::path::absolute(file).map_err(file_error(file))?;
-        let url = format!("sqlite://{}?mode=rwc", url::Url::from_file_path(file).expect("it is absolute").path());
-        let options = migrate(&url, "PRAGMA journal_mode = wal").await?;
+        let options = migrate(&sqlite_url(file)?, "PRAGMA journal_mode = wal").await?;
         let open = |size, set_up| pool(size, set_up).test_before_acquire(false).connect_lazy_with(options.clone());
         // One writer, so that this process's writes queue here and not in SQLite's busy loop.
         let (readers, writers) = (open(READERS, SQLITE_SET_UP), open(1, SQLITE_SET_UP));
-        Ok(Self { readers, writers, scrubber: Some(open(1, SCRUBBER_SET_UP)) })
+        let renewed_at = Arc::new(ArcSwap::from_pointee(Instant::now()));
+        Ok(Self { readers, writers, scrubber: Some(open(1, SCRUBBER_SET_UP)), renewed_at })
+    }
+
+    pub async fn has_tables(sqlite_file: &Path) -> Result<bool, StoreError> {
+        let mut connection = connect(&sqlite_url(sqlite_file)?).await?.1;
+        let found = connection.fetch_optional("SELECT 1 FROM sqlite_schema WHERE name = 'state'").await?;
+        connection.close().await?;
+        Ok(found.is_some())
     }
 
     pub async fn postgres(url: &str) -> Result<Self, StoreError> {
         if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
             return Err(StoreError::Misused("a database URL starts with postgres://; for SQLite, give a data folder"));
         }
-        let options = migrate(url, "SET client_min_messages = warning").await?;
-        let open = |size| pool(size, POSTGRES_SET_UP).connect_lazy_with(options.clone());
-        Ok(Self { readers: open(READERS), writers: open(POSTGRES_WRITERS), scrubber: None })
+        let (options, _) = connect_to_postgres(url).await?;
+        migrate(url, "SET client_min_messages = warning").await?;
+        let renewed_at = Arc::new(ArcSwap::from_pointee(Instant::now()));
+        let open = |size| {
+            let renewed_at = Arc::clone(&renewed_at);
+            // This check takes the place of the pool's own ping, and costs the same one round trip.
+            let pool =
+                pool(size, postgres::SET_UP).test_before_acquire(false).before_acquire(move |connection, state| {
+                    let is_new = state.age < renewed_at.load().elapsed();
+                    Box::pin(async move { Ok(is_new && postgres::takes_writes(connection).await?) })
+                });
+            pool.connect_lazy_with(options.clone())
+        };
+        Ok(Self { readers: open(READERS), writers: open(POSTGRES_WRITERS), scrubber: None, renewed_at })
+    }
+
+    /// After a failover, the open connections lead to a server that is gone or takes no writes.
+    pub fn renew_connections(&self) {
+        self.renewed_at.store(Arc::new(Instant::now()));
     }
 
     pub async fn expect_store(url: &str) -> Result<(), StoreError> {
-        let found = connect(url).await?.1.execute("SELECT 1 FROM state").await;
+        let found = connect_to_postgres(url).await?.1.execute("SELECT 1 FROM state").await;
         found.map(drop).map_err(|_| StoreError::Misused("that database holds no Voicegate store"))
     }
 

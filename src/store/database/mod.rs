@@ -3,3 +3,4 @@
 pub mod columns;
 pub mod connections;
 pub mod folder_lock;
+mod postgres;

@@ -22,3 +22,28 @@ CREATE TABLE own_rates (
 CREATE TABLE starters (
     version TEXT PRIMARY KEY
 );
+
+-- The fingerprint of an accepted call that is still open, a second at a time. Its end joins them to `fingerprints`.
+CREATE TABLE fingerprint_pieces (
+    speaker TEXT NOT NULL REFERENCES speakers (id) ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    sealed BYTEA NOT NULL,
+    PRIMARY KEY (speaker, id)
+);
+
+-- 1 until a registered call's audio has come, or its watchers have been told that it has not.
+ALTER TABLE phone_calls ADD COLUMN awaits_audio BIGINT NOT NULL DEFAULT 0;
+
+-- When a trainer last erased what was due. A clock that is far past this has leapt.
+CREATE TABLE sweeps (
+    only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
+    swept_at BIGINT NOT NULL
+);
+
+INSERT INTO sweeps SELECT 1, made_at FROM audit ORDER BY id DESC LIMIT 1;
+
+-- Readiness checks write here, since only a real write shows that the disk has room.
+CREATE TABLE probes (
+    only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
+    filler BYTEA NOT NULL
+);

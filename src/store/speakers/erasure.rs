@@ -8,12 +8,21 @@ use super::tombstones::{Erasure, ErasureCause, KEEP_LOCK, erasure, last_erasure}
 use crate::ids::SpeakerId;
 use crate::store::audit::entry::{Action, log};
 use crate::store::calls::held_speech;
-use crate::store::database::columns::{Columns, ago, micros, now};
+use crate::store::database::columns::{Columns, micros, now};
 use crate::store::database::connections::{Transaction, pause_between_batches};
 use crate::store::error::{Refusal, StoreError};
 use crate::store::handle::Store;
 
 const EXPIRED_AT_ONCE: i64 = 50;
+
+/// What came of applying erasures.
+#[derive(Default)]
+pub struct Applied {
+    /// How many the store had missed.
+    pub missed: u64,
+    /// Ids that the store had never heard of. Their erasures are recorded all the same.
+    pub unknown: Vec<SpeakerId>,
+}
 
 impl Store {
     /// Erases a speaker, even one who has only held speech. It does not lift an opt-out.
@@ -49,13 +58,13 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Erases everyone whose voiceprint has gone unused for too long, and returns how many.
-    pub async fn expire_unused(&self) -> Result<u64, StoreError> {
+    /// Erases everyone whose voiceprint has gone unused since the time `since`, and returns how many.
+    pub(in crate::store) async fn expire_unused(&self, since: i64) -> Result<u64, StoreError> {
         let mut expired = 0;
         loop {
             let mut transaction = self.database.begin_exclusive().await?;
             let unused = sqlx::query("SELECT id, locked_at FROM speakers WHERE used_at < $1 ORDER BY used_at LIMIT $2");
-            let rows = unused.bind(ago(self.expiry)).bind(EXPIRED_AT_ONCE).fetch_all(&mut *transaction).await?;
+            let rows = unused.bind(since).bind(EXPIRED_AT_ONCE).fetch_all(&mut *transaction).await?;
             if rows.is_empty() {
                 return Ok(expired);
             }
@@ -79,11 +88,15 @@ impl Store {
     }
 
     /// Makes a restored store follow erasures that it missed. What was enrolled after an erasure stays, unless it
-    /// is an opt-out, and no opt-out is lifted. Returns how many the store had missed.
-    pub async fn apply_erasures(&self, erasures: &[Erasure]) -> Result<u64, StoreError> {
-        let (mut transaction, mut applied) = (self.database.begin_exclusive().await?, 0);
+    /// is an opt-out, and no opt-out is lifted.
+    pub async fn apply_erasures(&self, erasures: &[Erasure]) -> Result<Applied, StoreError> {
+        let (mut transaction, mut applied) = (self.database.begin_exclusive().await?, Applied::default());
         for Erasure { speaker, cause, erased_at } in erasures {
             let (last, at) = (last_erasure(&mut transaction, speaker).await?, micros(*erased_at));
+            let enrolled_at = enrolled_at(&mut transaction, speaker).await?;
+            // Anyone may opt out, whether or not they ever enrolled.
+            let is_unknown = last.is_none() && enrolled_at.is_none() && *cause != ErasureCause::OptedOut;
+            applied.unknown.extend(is_unknown.then(|| speaker.clone()));
             let is_missed = match last {
                 Some(Erasure { cause: ErasureCause::OptedOut, .. }) => false,
                 _ if *cause == ErasureCause::OptedOut => {
@@ -91,12 +104,12 @@ impl Store {
                     lifted.bind(speaker.as_str()).bind(at).fetch_optional(&mut *transaction).await?.is_none()
                 }
                 Some(last) if last.erased_at >= *erased_at => false,
-                _ => enrolled_at(&mut transaction, speaker).await? < Some(at),
+                _ => enrolled_at < Some(at),
             };
             if is_missed {
                 erase_as_of(&mut transaction, speaker, *cause, at).await?;
                 log(&mut transaction, Action::EraseAgain, Some(speaker), cause.into()).await?;
-                applied += 1;
+                applied.missed += u64::from(!is_unknown);
             }
         }
         self.finish_erasing(transaction).await?;

@@ -1,6 +1,6 @@
 //! Fingerprints of a speaker's enrolment and last accepted calls, for replay detection. They hold no audio.
 
-use sqlx::{AnyConnection, Row};
+use sqlx::AnyConnection;
 
 use super::enrolled::Enrolled;
 use crate::features::Fingerprint;
@@ -21,11 +21,22 @@ pub struct Fingerprints {
     pub calls: Fingerprint,
 }
 
+/// The next stretch of an accepted call's fingerprint.
+#[derive(Clone)]
+pub struct FingerprintPiece {
+    pub claimed: Enrolled,
+    /// Sorts a call's pieces together, and in their order.
+    pub id: String,
+    pub fingerprint: Fingerprint,
+    /// Whether the call has ended.
+    pub is_last: bool,
+}
+
 /// The result of searching a speaker's accepted calls for a new call's audio.
 pub struct ReplaySearch {
     pub is_replay: bool,
-    /// The stored value that was searched. Every write changes its nonce, so equal bytes mean that none came since.
-    searched: Option<Vec<u8>>,
+    /// The stored values that were searched. Every write has a new nonce, so equal bytes mean that none came since.
+    searched: Vec<Vec<u8>>,
     /// What is to be stored if the call is accepted.
     with_call: Fingerprints,
 }
@@ -46,29 +57,27 @@ impl ReplaySearch {
     }
 }
 
-async fn read_sealed(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<Option<Vec<u8>>, StoreError> {
-    let query = sqlx::query_scalar("SELECT sealed FROM fingerprints WHERE speaker = $1").bind(speaker.as_str());
-    Ok(query.fetch_optional(connection).await?)
+/// Reads the speaker's fingerprints, and then the pieces of their open calls.
+async fn read_sealed(connection: &mut AnyConnection, speaker: &SpeakerId) -> Result<Vec<Vec<u8>>, StoreError> {
+    let query = sqlx::query_scalar(
+        "SELECT sealed, '' AS id FROM fingerprints WHERE speaker = $1
+         UNION ALL SELECT sealed, id FROM fingerprint_pieces WHERE speaker = $1 ORDER BY id",
+    );
+    Ok(query.bind(speaker.as_str()).fetch_all(connection).await?)
 }
 
 impl Store {
     /// The search takes milliseconds, so it holds no connection and runs off the threads that drive transactions.
     pub(in crate::store) async fn search_calls(
         &self,
-        claimed: &Enrolled,
+        Enrolled { speaker, .. }: &Enrolled,
         call: &Fingerprint,
     ) -> Result<ReplaySearch, StoreError> {
-        let query = sqlx::query(
-            "SELECT speakers.*, fingerprints.sealed AS fingerprint FROM speakers JOIN fingerprints ON speaker = id
-             WHERE id = $1",
-        );
-        let (searched, earlier) = match self.database.optional(query.bind(claimed.speaker.as_str())).await? {
-            Some(row) => {
-                let sealed: Option<Vec<u8>> = row.try_get("fingerprint")?;
-                (sealed.clone(), Fingerprints::open(&claimed.speaker, &self.speaker_key(&row)?, sealed))
-            }
-            None => Default::default(),
-        };
+        // In this order, values that are older than the key count as changed, and the search is made again.
+        let searched = read_sealed(&mut *self.database.reader().await?, speaker).await?;
+        let row = self.database.optional(sqlx::query("SELECT * FROM speakers WHERE id = $1").bind(speaker.as_str()));
+        let key = row.await?.map(|row| self.speaker_key(&row)).transpose()?;
+        let earlier = key.map(|key| Fingerprints::open(speaker, &key, &searched)).unwrap_or_default();
         let call = call.clone();
         let search = tokio::task::spawn_blocking(move || {
             let is_replay = earlier.calls.contains_most_of(&call);
@@ -84,24 +93,39 @@ impl Store {
         connection: &mut AnyConnection,
         speaker: &SpeakerId,
     ) -> Result<Fingerprints, StoreError> {
-        let query = sqlx::query("SELECT * FROM speakers WHERE id = $1").bind(speaker.as_str());
-        match query.fetch_optional(&mut *connection).await?.and_then(|row| self.speaker_key(&row).ok()) {
+        let hold =
+            sqlx::query("UPDATE speakers SET used_at = used_at WHERE id = $1 RETURNING *").bind(speaker.as_str());
+        match hold.fetch_optional(&mut *connection).await?.and_then(|row| self.speaker_key(&row).ok()) {
             Some(key) => Fingerprints::read(connection, speaker, &key).await,
             None => Ok(Fingerprints::default()),
         }
     }
 
-    /// Remembers the speech that a call had after its accept.
-    pub async fn add_fingerprint(&self, claimed: &Enrolled, fingerprint: &Fingerprint) -> Result<(), StoreError> {
+    /// Remembers speech that calls had after their accepts, in one transaction. A piece gets a small row of its own, so
+    /// that the speaker's whole fingerprint is written only once for each call.
+    pub async fn add_fingerprints(&self, mut pieces: Vec<FingerprintPiece>) -> Result<(), StoreError> {
+        // Every verifier locks speakers in the same order, so that no two wait on each other.
+        pieces.sort_by(|a, b| (&a.claimed.speaker, &a.id).cmp(&(&b.claimed.speaker, &b.id)));
         with_timeout(async {
             let mut transaction = self.database.begin().await?;
-            let hold =
-                sqlx::query("UPDATE speakers SET used_at = used_at WHERE id = $1 AND enrolled_at = $2 RETURNING *");
-            let hold = hold.bind(claimed.speaker.as_str()).bind(claimed.enrolled_at);
-            let Some(row) = hold.fetch_optional(&mut *transaction).await? else { return Ok(()) };
-            let (speaker, key) = (&claimed.speaker, self.speaker_key(&row)?);
-            let earlier = Fingerprints::read(&mut transaction, speaker, &key).await?;
-            earlier.with_call(fingerprint).write(&mut transaction, speaker, &key).await?;
+            for some in pieces.chunk_by(|a, b| a.claimed.enrolment == b.claimed.enrolment) {
+                let FingerprintPiece { claimed: Enrolled { speaker, enrolled_at, .. }, id, .. } = &some[0];
+                let hold = "UPDATE speakers SET used_at = used_at WHERE id = $1 AND enrolled_at = $2 RETURNING *";
+                let hold = sqlx::query(hold).bind(speaker.as_str()).bind(enrolled_at);
+                let row = hold.fetch_optional(&mut *transaction).await?;
+                let Some(key) = row.and_then(|row| self.speaker_key(&row).ok()) else { continue };
+                let with_pieces =
+                    |earlier| some.iter().map(|piece| &piece.fingerprint).fold(earlier, Fingerprints::with_call);
+                if some.iter().any(|piece| piece.is_last) {
+                    let earlier = Fingerprints::read(&mut transaction, speaker, &key).await?;
+                    with_pieces(earlier).write(&mut transaction, speaker, &key).await?;
+                } else {
+                    let insert =
+                        sqlx::query("INSERT INTO fingerprint_pieces VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+                    let sealed = with_pieces(Fingerprints::default()).seal(speaker, &key);
+                    insert.bind(speaker.as_str()).bind(id).bind(sealed).execute(&mut *transaction).await?;
+                }
+            }
             Ok(transaction.commit().await?)
         })
         .await
@@ -109,23 +133,27 @@ impl Store {
 }
 
 impl Fingerprints {
-    pub fn open(speaker: &SpeakerId, key: &Key, sealed: Option<Vec<u8>>) -> Self {
+    fn open(speaker: &SpeakerId, key: &Key, sealed: &[Vec<u8>]) -> Self {
         // A damaged value must not stop the speaker's calls, and the next accept writes over it.
-        let purpose = Purpose::Fingerprint { speaker: speaker.as_str() };
-        sealed.and_then(|sealed| key.open(purpose, &sealed).ok()).unwrap_or_default()
+        let open = |sealed: &Vec<u8>| key.open::<Self>(Purpose::Fingerprint { speaker: speaker.as_str() }, sealed).ok();
+        sealed.iter().filter_map(open).reduce(|earlier, piece| earlier.with_call(&piece.calls)).unwrap_or_default()
     }
 
-    async fn read(connection: &mut AnyConnection, speaker: &SpeakerId, key: &Key) -> Result<Self, StoreError> {
-        Ok(Self::open(speaker, key, read_sealed(connection, speaker).await?))
+    fn seal(&self, speaker: &SpeakerId, key: &Key) -> Vec<u8> {
+        key.seal(Purpose::Fingerprint { speaker: speaker.as_str() }, self)
     }
 
-    /// The caller must hold the speaker's row, or a concurrent write could be lost.
+    pub async fn read(connection: &mut AnyConnection, speaker: &SpeakerId, key: &Key) -> Result<Self, StoreError> {
+        Ok(Self::open(speaker, key, &read_sealed(connection, speaker).await?))
+    }
+
+    /// Takes the place of all that was read. The caller must hold the speaker's row, or a concurrent write could be lost.
     pub async fn write(self, connection: &mut AnyConnection, speaker: &SpeakerId, key: &Key) -> Result<(), StoreError> {
-        let sealed = key.seal(Purpose::Fingerprint { speaker: speaker.as_str() }, &self);
         let write =
             sqlx::query("INSERT INTO fingerprints VALUES ($1, $2) ON CONFLICT (speaker) DO UPDATE SET sealed = $2");
-        write.bind(speaker.as_str()).bind(sealed).execute(connection).await?;
-        Ok(())
+        write.bind(speaker.as_str()).bind(self.seal(speaker, key)).execute(&mut *connection).await?;
+        let joined = sqlx::query("DELETE FROM fingerprint_pieces WHERE speaker = $1").bind(speaker.as_str());
+        Ok(joined.execute(connection).await.map(drop)?)
     }
 
     pub fn with_enrolment(mut self, later: &Fingerprint) -> Self {

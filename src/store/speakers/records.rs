@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
+use super::enrolled::Enrolled;
 use super::tombstones::{ErasureCause, KEEP_LOCK};
 use crate::decision::Reason;
 use crate::features::duration_of;
@@ -33,6 +34,31 @@ impl SpeakerState {
             Some(Self::Expired) => Some(Reason::Expired),
             Some(Self::OptedOut) => Some(Reason::OptedOut),
             None => Some(Reason::NotEnrolled),
+        }
+    }
+}
+
+/// What has happened to a speaker since a call claimed them, so that it may not be scored any longer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bar {
+    Deleted,
+    OptedOut,
+    Replaced,
+    Expired,
+    Locked,
+    /// Locked for too many attempts, of which the call's own may be one.
+    LockedOut,
+}
+
+impl Bar {
+    /// The decision of a call that it ends, and the error that follows.
+    pub fn ending(self) -> (Reason, Refusal) {
+        match self {
+            Self::Deleted => (Reason::NotEnrolled, Refusal::NoSuchSpeaker),
+            Self::OptedOut => (Reason::OptedOut, Refusal::OptedOut),
+            Self::Replaced => (Reason::NotEnrolled, Refusal::Replaced),
+            Self::Expired => (Reason::Expired, Refusal::Expired),
+            Self::Locked | Self::LockedOut => (Reason::Locked, Refusal::Locked),
         }
     }
 }
@@ -111,6 +137,18 @@ impl Store {
     /// `None` for someone who never enrolled, or was deleted.
     pub async fn speaker(&self, speaker: &SpeakerId) -> Result<Option<SpeakerRecord>, StoreError> {
         with_timeout(async { self.speaker_in(&mut *self.database.reader().await?, speaker).await }).await
+    }
+
+    pub async fn bar(&self, claimed: &Enrolled) -> Result<Option<Bar>, StoreError> {
+        let Some(record) = self.speaker(&claimed.speaker).await? else { return Ok(Some(Bar::Deleted)) };
+        Ok(match record.state {
+            SpeakerState::OptedOut => Some(Bar::OptedOut),
+            SpeakerState::Expired => Some(Bar::Expired),
+            _ if record.locked_at.is_some() => Some(Bar::Locked),
+            _ if record.enrolled_at != Some(time(claimed.enrolled_at)) => Some(Bar::Replaced),
+            SpeakerState::Locked => Some(Bar::LockedOut),
+            SpeakerState::Enrolled => None,
+        })
     }
 
     /// Up to `most` speakers with a voiceprint whose ids come after `after`.

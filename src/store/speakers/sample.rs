@@ -33,10 +33,15 @@ impl SpeakerSample {
 
 impl Store {
     pub async fn sample_speakers(&self) -> Result<SpeakerSample, StoreError> {
-        let drawn = "SELECT id, enrolment FROM speakers WHERE is_synthetic = 0 ORDER BY enrolment LIMIT $1";
         let latest = "SELECT id, enrolment FROM speakers WHERE is_synthetic = 0 ORDER BY enrolled_at DESC LIMIT $1";
-        let (drawn, latest) = (self.sampled(drawn, MOST_DRAWN).await?, self.sampled(latest, MOST_LATEST).await?);
+        let (drawn, latest) = (self.draw_speakers(MOST_DRAWN).await?, self.sampled(latest, MOST_LATEST).await?);
         Ok(SpeakerSample { drawn, latest })
+    }
+
+    /// A fair draw of up to `most`.
+    pub async fn draw_speakers(&self, most: usize) -> Result<Vec<SampledSpeaker>, StoreError> {
+        self.sampled("SELECT id, enrolment FROM speakers WHERE is_synthetic = 0 ORDER BY enrolment LIMIT $1", most)
+            .await
     }
 
     async fn sampled(&self, query: &'static str, most: usize) -> Result<Vec<SampledSpeaker>, StoreError> {

@@ -12,7 +12,7 @@ use crate::ids::SpeakerId;
 use crate::store::crypto::purpose::Purpose;
 use crate::store::crypto::sealing::Sealable;
 use crate::store::database::columns::Columns;
-use crate::store::database::connections::{Query, pause_between_batches};
+use crate::store::database::connections::{Query, pause_between_batches, with_timeout};
 use crate::store::error::StoreError;
 use crate::store::handle::Store;
 
@@ -49,9 +49,8 @@ impl Store {
 
     pub async fn voice(&self, speaker: &SpeakerId, bundle: &BundleVersion) -> Result<Option<StoredVoice>, StoreError> {
         let query = sqlx::query(
-            "SELECT speakers.*, voiceprints.sealed AS voiceprint, fingerprints.sealed AS fingerprint FROM speakers
-             LEFT JOIN voiceprints ON voiceprints.speaker = id AND bundle = $2
-             LEFT JOIN fingerprints ON fingerprints.speaker = id WHERE id = $1",
+            "SELECT speakers.*, voiceprints.sealed AS voiceprint FROM speakers
+             LEFT JOIN voiceprints ON speaker = id AND bundle = $2 WHERE id = $1",
         );
         let row = self.database.optional(query.bind(speaker.as_str()).bind(&bundle.0)).await?;
         let Some(row) = row else { return Ok(None) };
@@ -59,7 +58,9 @@ impl Store {
         let purpose = Purpose::Voiceprint { speaker: speaker.as_str(), bundle: &bundle.0 };
         // A voiceprint that is damaged or has another layout counts as absent, and is rebuilt from the kept speech.
         let voiceprint = sealed.and_then(|sealed| enrolled.key.open(purpose, &sealed).ok());
-        let recent_calls = Fingerprints::open(speaker, &enrolled.key, row.try_get("fingerprint")?).joined();
+        let fingerprints =
+            async { Fingerprints::read(&mut *self.database.reader().await?, speaker, &enrolled.key).await };
+        let recent_calls = with_timeout(fingerprints).await?.joined();
         Ok(Some(StoredVoice { enrolled, state: self.speaker_record(&row)?.state, voiceprint, recent_calls }))
     }
 
@@ -85,7 +86,7 @@ impl Store {
         self.database.execute(insert_voiceprint(enrolled, bundle, voiceprint)).await.map(drop)
     }
 
-    /// Lists up to `most` speakers whose enrolment ids follow `after`. The ids are random, so any page is a fair sample.
+    /// Lists up to `most` speakers whose enrolment ids follow `after`.
     pub async fn scan_speakers(
         &self,
         bundle: &BundleVersion,

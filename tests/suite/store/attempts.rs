@@ -6,7 +6,7 @@ use voicegate::server::api::{self, Reason};
 
 use crate::support::deployment::Deployment;
 use crate::support::eventually;
-use crate::support::grpc::{Client, audio, decision_in, start};
+use crate::support::grpc::{Client, audio, cause, decision_in, start};
 use crate::support::sounds::{SECOND, voice};
 
 async fn impostors(client: &Client, calls: usize) -> Vec<Reason> {
@@ -131,4 +131,18 @@ async fn a_shout_that_starts_the_scores_again_does_not_excuse_a_call() {
     speech[..6 * SECOND].iter_mut().for_each(|sample| *sample *= 0.05);
     assert_eq!(client.decide("allison", &speech).await.reason(), Reason::NotEnoughSpeech);
     assert_eq!(impostors(&client, 1).await, [Reason::Locked]);
+}
+
+#[tokio::test]
+async fn added_speech_that_is_someone_elses_counts_as_a_call_would() {
+    let deployment = Deployment::guarded().await;
+    let (served, client) = deployment.serve_allison(&["--lockout-attempts", "3"]).await;
+    assert_eq!(cause(client.add("allison", &voice("carlo-2")[..2 * SECOND]).await), "NOT_ENOUGH_SPEECH");
+    assert_eq!(impostors(&client, 1).await, [Reason::Mismatch]);
+    assert_eq!(cause(client.add("allison", &voice("carlo-2")).await), "NOT_THE_SPEAKER");
+    // The last attempt that is left may still succeed, and it is then given back.
+    client.add("allison", &voice("allison-2")).await.unwrap();
+    assert_eq!(cause(client.add("allison", &voice("carlo-2")).await), "NOT_THE_SPEAKER");
+    assert_eq!(cause(client.add("allison", &voice("carlo-2")).await), "LOCKED");
+    assert_eq!((impostors(&client, 1).await, served.metric("lockouts_total")), (vec![Reason::Locked], 1.0));
 }

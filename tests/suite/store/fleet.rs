@@ -10,7 +10,7 @@ use voicegate::server::api::{self, Reason};
 
 use crate::support::deployment::Deployment;
 use crate::support::grpc::{Client, audio, decision_in, start};
-use crate::support::process::Running;
+use crate::support::process::{Running, free_address};
 use crate::support::sounds::{SECOND, voice};
 use crate::support::{STARTER, eventually, project_path, small_bundles};
 
@@ -20,7 +20,7 @@ async fn calls_and_enrolments_go_on_through_twenty_bundle_switches() {
     let deployment = Deployment::new().await;
     assert!(deployment.postgres.is_some());
     let processes = ["verifier", "verifier", "trainer"].map(|role| deployment.serve(&["--role", role]));
-    let front = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let front = free_address().to_string();
     let mut haproxy = Command::new("haproxy");
     haproxy.arg("-f").arg(project_path("deploy/haproxy.cfg")).env("FRONT", &front);
     for (name, process) in ["VERIFIER_1", "VERIFIER_2", "TRAINER"].into_iter().zip(&processes) {

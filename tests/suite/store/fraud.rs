@@ -9,11 +9,12 @@ use voicegate::server::api::{self, AlertKind, Reason};
 use voicegate::store::{AuditFilter, DecisionRecord, Store};
 
 use crate::support::deployment::Deployment;
-use crate::support::grpc::{Client, audio, cause, decision_in, start};
+use crate::support::eventually;
+use crate::support::grpc::{Client, audio, cause, continuous, decision_in, start};
 use crate::support::sounds::{SECOND, voice};
 
 #[tokio::test]
-async fn a_known_fraudster_is_stopped_in_calls_and_enrolments_and_locks_nobody() {
+async fn a_known_fraudster_is_stopped_in_calls_and_enrolments_and_has_the_attempts_of_any_caller() {
     let deployment = Deployment::guarded().await;
     let (served, client) = deployment.serve_allison(&["--watchlist-false-alarm-rate", "0.01"]).await;
     client.enrol("mule", &voice("carlo-1")).await.unwrap();
@@ -22,11 +23,16 @@ async fn a_known_fraudster_is_stopped_in_calls_and_enrolments_and_locks_nobody()
     served.run("watchlist add carlo assets/voices/june-1.ogg").assert_error("taken");
     assert_eq!(served.object("watchlist list")["fraudster_id"], "carlo");
 
-    for claimed in ["allison"; 6].into_iter().chain(["mule"]) {
+    for claimed in ["allison"; 5].into_iter().chain(["mule"]) {
         let decision = client.decide(claimed, &voice("carlo-2")).await;
         assert_eq!((decision.reason(), decision.fraudster_id.as_str()), (Reason::Watchlist, "carlo"), "{claimed}");
     }
     assert_eq!(client.decisions("call").await[0].fraudster_id, "carlo");
+    assert_eq!(client.decide("allison", &voice("carlo-2")).await.reason(), Reason::Locked);
+    let an_hour =
+        "speakers WHERE locked_until - 3600000000 = (SELECT MAX(made_at) FROM attempts WHERE speaker = speakers.id)";
+    assert_eq!(deployment.count(an_hour).await, 1);
+    served.object("speakers unlock allison");
     assert_eq!(client.decide("allison", &voice("allison-2")).await.reason(), Reason::Match);
     assert_eq!(cause(client.enrol("newcomer", &voice("carlo-2")).await), "WATCHLIST");
     client.enrol("june", &voice("june-1")).await.unwrap();
@@ -78,6 +84,27 @@ async fn the_end_of_a_long_call_is_remembered_too() {
 }
 
 #[tokio::test]
+async fn the_speech_of_an_open_call_is_remembered_as_it_goes_and_outlives_a_crash() {
+    let deployment = Deployment::guarded().await;
+    let (served, client) = deployment.serve_allison(&[]).await;
+    let (speech, mut open) = (voice("allison-2"), client.begin(continuous("allison")).await);
+    open.send(audio(&speech[..20 * SECOND]));
+    while !matches!(open.next().await, Some(Event::Score(score)) if score.audio_seconds > 18.0) {}
+    eventually(async || deployment.count("fingerprint_pieces").await > 0).await;
+    let later = &speech[10 * SECOND..17 * SECOND];
+    assert_eq!(client.decide("allison", later).await.reason(), Reason::Replay);
+
+    drop(served);
+    assert!(deployment.count("fingerprint_pieces").await > 0);
+    let served = deployment.serve(&[]);
+    let client = served.connect().await;
+    assert_eq!(client.decide("allison", later).await.reason(), Reason::Replay);
+    assert_eq!(client.decide("allison", &speech[20 * SECOND..]).await.reason(), Reason::Match);
+    assert_eq!(deployment.count("fingerprint_pieces").await, 0);
+    assert_eq!(client.decide("allison", later).await.reason(), Reason::Replay);
+}
+
+#[tokio::test]
 async fn of_two_calls_with_the_same_audio_at_once_one_is_accepted() {
     let deployment = Deployment::guarded().await;
     let (_served, client) = deployment.serve_allison(&[]).await;
@@ -110,7 +137,7 @@ async fn accepts_that_race_let_each_recording_through_exactly_once() {
 }
 
 async fn alerts(client: &Client, samples: &[f32]) -> Vec<api::Alert> {
-    let events = client.call(api::Start { continuous: true, ..start("allison") }, audio(samples)).await.unwrap();
+    let events = client.call(continuous("allison"), audio(samples)).await.unwrap();
     assert_eq!(decision_in(&events).reason(), Reason::Match);
     events.into_iter().filter_map(|event| if let Event::Alert(alert) = event { Some(alert) } else { None }).collect()
 }

@@ -59,3 +59,14 @@ async fn held_speech_is_erased_in_time_and_on_an_opt_out_or_a_delete() {
     let _sweeper = deployment.serve(&["--role", "trainer"]);
     eventually(async || deployment.count("held_speech").await == 0).await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn speech_is_held_while_a_change_has_the_deployments_lock() {
+    let deployment = Deployment::new().await;
+    let (_served, client) = deployment.serve_allison(&[]).await;
+    let mut changing = deployment.database().await;
+    sqlx::raw_sql("BEGIN; UPDATE state SET pool_version = pool_version").execute(&mut changing).await.unwrap();
+    client.call(holding("allison"), audio(&voice("allison-2"))).await.unwrap();
+    assert!(deployment.count("held_speech WHERE speaker = 'allison'").await > 1);
+}

@@ -1,7 +1,9 @@
 use serde_json::Value;
 use voicegate::bundle::BundleFile;
+use voicegate::server::api::EnrollMode;
 
 use crate::support::deployment::Deployment;
+use crate::support::grpc::enrolment;
 use crate::support::onnx::tiny_network;
 use crate::support::process::Served;
 use crate::support::sounds::{voice, write_corpus};
@@ -120,4 +122,12 @@ async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle()
     let verifier = deployment.serve(&["--role", "verifier"]);
     let decision = verifier.connect().await.decide("june 0", &voice("carlo-2")).await;
     assert!(decision.speech_seconds >= 2.0 && decision.log_likelihood_ratio < 0.0, "{decision:?}");
+}
+
+#[tokio::test]
+async fn a_load_tests_speakers_are_not_adapted_to() {
+    let deployment = Deployment::new().await;
+    let (served, client) = deployment.serve_allison(&[]).await;
+    client.send_enrolment(enrolment("load", &voice("carlo-1"), EnrollMode::Synthetic)).await.unwrap();
+    served.run("jobs adapt").assert_error("and has 1");
 }

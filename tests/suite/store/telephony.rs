@@ -7,7 +7,7 @@ use voicegate::server::api::{self, AlertKind, Reason};
 use crate::support::deployment::Deployment;
 use crate::support::eventually;
 use crate::support::grpc::cause;
-use crate::support::phones::{Asterisk, Pace, TWILIO_SIGNATURE, Twilio};
+use crate::support::phones::{Asterisk, Pace, TWILIO_SIGNATURE, TWILIO_TOKEN, Twilio};
 use crate::support::process::{Served, run};
 use crate::support::sounds::{SECOND, mulaw, pcm16, resampled, voice};
 use crate::support::web::open_socket;
@@ -180,5 +180,23 @@ async fn whoever_watches_a_twilio_call_is_told_why_it_failed() {
         twilio.socket.count().await;
         let seen = watch(&served, &key, call).await.unwrap();
         assert!(seen["kind"] == "call_failed" && seen["detail"].as_str().unwrap().contains(cause), "{seen}");
+    }
+}
+
+#[tokio::test]
+async fn a_twilio_url_is_signed_as_it_was_configured() {
+    use base64::Engine;
+    use hmac::{KeyInit, Mac};
+    const URL: &str = "wss://Voicegate.Example.com:443/twilio";
+    let deployment = Deployment::new().await;
+    deployment.new_key("twilio", "admin");
+    let served =
+        Served::start(deployment.command(&["serve", "--twilio-url", URL]).env("VOICEGATE_TWILIO_TOKEN", TWILIO_TOKEN));
+    for (signed, refusal) in
+        [(URL, None), ("wss://Voicegate.Example.com/twilio", None), ("wss://example.com/twilio", Some(403))]
+    {
+        let mac = hmac::Hmac::<sha1::Sha1>::new_from_slice(TWILIO_TOKEN.as_bytes()).unwrap().chain_update(signed);
+        let signature = base64::prelude::BASE64_STANDARD.encode(mac.finalize().into_bytes());
+        assert_eq!(open_socket(&served.http, "/twilio", &[("x-twilio-signature", &signature)]).await.err(), refusal);
     }
 }

@@ -34,6 +34,10 @@ pub fn start(speaker: &str) -> api::Start {
     api::Start { call_id: "call".into(), speaker_id: speaker.into(), format: Some(PCM16), ..Default::default() }
 }
 
+pub fn continuous(speaker: &str) -> api::Start {
+    api::Start { continuous: true, ..start(speaker) }
+}
+
 pub fn audio(samples: &[f32]) -> Vec<Input> {
     samples.chunks(SECOND).map(|second| Input::Audio(pcm16(second).into())).collect()
 }
@@ -142,6 +146,15 @@ pub struct Watch(Streaming<api::WatchCallResponse>);
 
 impl Watch {
     async fn next(&mut self) -> watch_call_response::Event {
+        loop {
+            match self.event().await {
+                watch_call_response::Event::Heartbeat(_) => {}
+                event => return event,
+            }
+        }
+    }
+
+    pub async fn event(&mut self) -> watch_call_response::Event {
         self.0.message().await.unwrap().unwrap().event.unwrap()
     }
 
@@ -173,6 +186,15 @@ impl OpenCall {
 
     pub async fn next(&mut self) -> Option<Event> {
         self.responses.message().await.unwrap()?.event
+    }
+
+    /// Passes over the events before it.
+    pub async fn decision(&mut self) -> api::Decision {
+        loop {
+            if let Event::Decision(made) = self.next().await.unwrap() {
+                return made;
+            }
+        }
     }
 
     /// The error that ends a call which is left open, and the events before it.

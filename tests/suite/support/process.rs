@@ -11,6 +11,11 @@ pub fn voicegate() -> Command {
     Command::new(env!("CARGO_BIN_EXE_voicegate"))
 }
 
+/// A loopback address that was free just now, for a program that cannot report the one it picks.
+pub fn free_address() -> std::net::SocketAddr {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+}
+
 pub struct Ran {
     pub code: i32,
     pub stdout: String,
@@ -121,9 +126,21 @@ impl Served {
         metrics.lines().find_map(|line| line.strip_prefix(&prefix)).expect(&metrics).parse().unwrap()
     }
 
+    pub fn id(&self) -> u32 {
+        self.process.0.id()
+    }
+
     pub fn resident_kilobytes(&self) -> usize {
+        self.kilobytes("RssAnon:")
+    }
+
+    pub fn peak_kilobytes(&self) -> usize {
+        self.kilobytes("VmHWM:")
+    }
+
+    fn kilobytes(&self, field: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
         line.trim().trim_end_matches(" kB").parse().unwrap()
     }
 

@@ -162,6 +162,6 @@ fn report(mut totals: Totals, took: Duration, output: Output) -> anyhow::Result<
         "decisions": reasons,
         "errors": errors,
     });
-    output.print(object, text)?;
+    output.print_lines(object, &text)?;
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { SOME_FAILED_EXIT.into() })
 }

@@ -38,9 +38,9 @@ pub enum Command {
     OptOut { speaker: String },
     /// Let a speaker who opted out enrol again
     OptIn { speaker: String },
-    /// Print each erased speaker's last erasure as JSON, to keep beside backups
+    /// Print each erased speaker's last erasure and each revoked API key as JSON, to keep beside backups
     Erasures,
-    /// After a restore, erase again whatever a file from `erasures` says is gone
+    /// After a restore, erase and revoke again whatever a file from `erasures` says is gone. Exits 1 if a line is bad
     ApplyErasures { file: PathBuf },
 }
 
@@ -84,7 +84,7 @@ impl Command {
                 done("opted_in", &speaker)
             }
             Self::Erasures => erasures::print(trainer).await,
-            Self::ApplyErasures { file } => erasures::apply(&file, trainer, output).await,
+            Self::ApplyErasures { file } => return erasures::apply(&file, trainer, output).await,
         }?;
         Ok(std::process::ExitCode::SUCCESS)
     }

@@ -1,4 +1,4 @@
-//! A trainer's background work: erases what is due, and builds voiceprints for the active bundle.
+//! Builds every speaker's voiceprint for the active bundle, in the background.
 
 use std::time::Duration;
 
@@ -8,33 +8,11 @@ use uuid::Uuid;
 
 use super::state::{Reply, TrainerService};
 use crate::bundle::BundleVersion;
-use crate::server::telemetry;
 
-const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(500);
 const SCANNED_AT_ONCE: u32 = 64;
 
 impl TrainerService {
-    /// Erases whatever has expired or outlived its retention, once a minute. It never returns.
-    pub async fn sweep(&self) {
-        loop {
-            let sweep = async {
-                telemetry::speakers_expired(self.store.expire_unused().await?);
-                self.store.prune_audit(self.config.audit_retention).await?;
-                self.store.prune_networks().await?;
-                self.store.prune_attempts().await?;
-                self.store.prune_held_speech().await?;
-                self.store.prune_calls(self.config.limits.call_length).await?;
-                // A long read or a crash may have kept an earlier erasure from clearing the write-ahead log.
-                self.store.scrub().await
-            };
-            if let Err(error) = sweep.await {
-                tracing::warn!(%error, "cannot erase what is due");
-            }
-            sleep(SWEEP_PERIOD).await;
-        }
-    }
-
     /// Builds the missing voiceprints whenever another bundle becomes active. It never returns.
     pub async fn keep_voiceprints_current(&self) {
         let mut done_for = None;

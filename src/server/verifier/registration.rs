@@ -1,0 +1,53 @@
+//! A call's registration, from the side of the verifier that runs the call, and alerts for calls that do not come.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::calls::Calls;
+use crate::ids::SpeakerId;
+use crate::store::{Action, Alert, Control, Overdue, PhoneCall, Store, StoreError};
+
+const OVERDUE_POLL: Duration = Duration::from_secs(2);
+
+pub struct Registration {
+    store: Arc<Store>,
+    pub call: PhoneCall,
+    awaits_audio: bool,
+}
+
+impl Registration {
+    pub fn new(store: Arc<Store>, call: PhoneCall) -> Self {
+        Self { store, call, awaits_audio: true }
+    }
+
+    /// Stores a claim that the call's own client made, so that `ControlCall` cannot answer OK to another.
+    pub async fn share_claim(&mut self, speaker: &SpeakerId) -> Result<(), StoreError> {
+        if self.call.speaker.is_none() && self.store.phone_call(&self.call).await?.is_some() {
+            self.store.control_call(&self.call.id, Control::Claim(speaker.clone())).await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the call from being reported as overdue. The call does not wait for the store.
+    pub fn stop_awaiting_audio(&mut self) {
+        if std::mem::take(&mut self.awaits_audio) {
+            let (store, call) = (Arc::clone(&self.store), self.call.clone());
+            tokio::spawn(async move { store.stop_awaiting_audio(&call).await });
+        }
+    }
+}
+
+impl Calls {
+    /// Tells the watchers of each registered call that has not come. It never returns.
+    pub async fn report_overdue(&self) {
+        loop {
+            tokio::time::sleep(OVERDUE_POLL).await;
+            // An outage is reported elsewhere, and the next poll that works catches up.
+            for (call, how) in self.store.take_overdue_calls().await.unwrap_or_default() {
+                let action = if how == Overdue::Lapsed { Action::FailCall } else { Action::NoAudio };
+                let (speaker, detail) = (call.speaker.as_ref(), &how.to_string());
+                self.alert(Alert { action, call: &call.id, speaker, detail, audio: None }).await;
+            }
+        }
+    }
+}
