@@ -6,6 +6,10 @@ use std::path::{Path, PathBuf};
 
 use symphonia::core::io::{MediaSource, ReadOnlySource};
 
+use super::conversion::{Foreign, unknown_format};
+use super::folder::extension;
+use super::frames::{Coding, FrameDecoder};
+use super::layout::Layout;
 use super::packets::Packets;
 use super::wav::{Header, Unwrapper};
 use super::{AudioError, AudioFormat, StreamDecoder};
@@ -28,30 +32,36 @@ pub fn read_samples(path: &Path, most: usize) -> Result<Vec<f32>, FileError> {
 }
 
 pub struct AudioFile {
-    source: Source,
+    source: Box<Source>,
     format: AudioFormat,
     unread: Vec<u8>,
 }
 
 enum Source {
-    /// Its samples stay as they are, so a file is checked just as a stream of it would be.
-    PlainWav(Box<dyn MediaSource>, Unwrapper, AudioFormat),
-    Compressed(Packets),
+    /// Plain samples stay as they are, so a file is checked just as a stream of it would be.
+    Wav(Box<dyn MediaSource>, Unwrapper, Header, FrameDecoder),
+    Frames(Box<dyn Read + Send>, FrameDecoder),
+    Packets(Packets),
 }
 
 impl Source {
     /// Returns false at the end.
     fn read(&mut self, out: &mut Vec<u8>) -> Result<bool, AudioError> {
         match self {
-            Self::PlainWav(file, unwrapper, format) => {
-                let bytes = read_some(file)?;
-                unwrapper.push(&bytes, out, |header| header.check_against(*format))?;
+            Self::Wav(file, unwrapper, first, decoder) => {
+                let (bytes, mut audio) = (read_some(file)?, Vec::new());
+                let changed = || AudioError::Malformed("a later WAV header in the file contradicts the first".into());
+                unwrapper.push(&bytes, &mut audio, |header| (header == *first).then_some(()).ok_or_else(changed))?;
                 if bytes.is_empty() {
-                    unwrapper.finish(out);
+                    unwrapper.finish(&mut audio);
                 }
-                Ok(!bytes.is_empty())
+                decoder.push(&audio, out).map(|()| !bytes.is_empty())
             }
-            Self::Compressed(packets) => packets.decode(out),
+            Self::Frames(file, decoder) => {
+                let bytes = read_some(file)?;
+                decoder.push(&bytes, out).map(|()| !bytes.is_empty())
+            }
+            Self::Packets(packets) => packets.decode(out),
         }
     }
 }
@@ -63,29 +73,65 @@ fn read_some(file: &mut impl Read) -> std::io::Result<Vec<u8>> {
 
 impl AudioFile {
     pub fn open(path: &Path, channel: Option<u32>) -> Result<Self, AudioError> {
-        Self::new(File::open(path)?, channel)
+        Self::named(Box::new(File::open(path)?), path, channel).map_err(|error| {
+            match (error, Foreign::by_extension(path)) {
+                (AudioError::UnknownFormat(_), Some(foreign)) => foreign.refusal(path),
+                (AudioError::UnknownFormat(what), None) => unknown_format(&what, path),
+                (error, _) => error,
+            }
+        })
     }
 
     pub fn new(file: impl MediaSource + 'static, channel: Option<u32>) -> Result<Self, AudioError> {
-        let mut file: Box<dyn MediaSource> = Box::new(file);
-        let (mut unwrapper, mut start, mut unread) = (Unwrapper::default(), Vec::new(), Vec::new());
-        while !unwrapper.has_reached_audio() && start.len() < LONGEST_HEADER_BYTES {
+        Self::named(Box::new(file), Path::new(""), channel)
+    }
+
+    /// A header counts for more than the extension of the `path`, since files are often misnamed.
+    fn named(mut file: Box<dyn MediaSource>, path: &Path, channel: Option<u32>) -> Result<Self, AudioError> {
+        let (mut unwrapper, mut start, mut audio, mut unread) =
+            (Unwrapper::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut has_container = false;
+        while !unwrapper.has_reached_audio() && !has_container && start.len() < LONGEST_HEADER_BYTES {
             let bytes = read_some(&mut file)?;
             start.extend_from_slice(&bytes);
-            if bytes.is_empty() || unwrapper.push(&bytes, &mut unread, |_| Ok(())).is_err() {
+            has_container = unwrapper.push(&bytes, &mut audio, |_| Ok(())).is_err();
+            if bytes.is_empty() {
                 break;
             }
         }
-        if let Some(Header { encoding: Some(encoding), sample_rate, channels }) = unwrapper.header() {
-            let format = AudioFormat::new(encoding, sample_rate, channels, channel)?;
-            return Ok(Self { source: Source::PlainWav(file, unwrapper, format), format, unread });
+        if start.is_empty() {
+            return Err(AudioError::Malformed("the file is empty".into()));
         }
+        if let Some(header) = unwrapper.header()
+            && let Some(coding) = header.encoding.map(Coding::Plain).or(header.is_gsm.then_some(Coding::GsmInWav))
+        {
+            let format = AudioFormat::new(coding.decoded(), header.sample_rate, header.channels, channel)?;
+            let mut decoder = FrameDecoder::new(coding);
+            decoder.push(&audio, &mut unread)?;
+            return Ok(Self { source: Source::Wav(file, unwrapper, header, decoder).into(), format, unread });
+        }
+        // Any bytes can pass for an MP3 somewhere, so a file with no header is not searched for one.
+        let is_bare = !has_container && unwrapper.header().is_none();
+        if let Some(foreign) = Foreign::by_signature(&start).or(Foreign::by_extension(path).filter(|_| is_bare)) {
+            return Err(foreign.refusal(path));
+        }
+        let layout =
+            Layout::in_header(&start).transpose()?.or(Layout::of_headerless(&extension(path)).filter(|_| is_bare));
         // A pipe cannot go back.
         if file.rewind().is_err() {
             file = Box::new(ReadOnlySource::new(Cursor::new(start).chain(file)));
         }
-        let packets = Packets::new(file, channel)?;
-        Ok(Self { format: packets.format, source: Source::Compressed(packets), unread: Vec::new() })
+        let (mut source, format) = match layout {
+            Some(Layout { coding, sample_rate, channels, header_bytes, audio_bytes }) => {
+                std::io::copy(&mut (&mut file).take(header_bytes), &mut std::io::sink())?;
+                let frames = Source::Frames(Box::new(file.take(audio_bytes)), FrameDecoder::new(coding));
+                (frames, AudioFormat::new(coding.decoded(), sample_rate, channels, channel)?)
+            }
+            None => (Source::Packets(Packets::new(file, channel)?), AudioFormat::DECODED),
+        };
+        // A wrong channel, or a codec that is not read, shows only in the first packet.
+        source.read(&mut unread)?;
+        Ok(Self { source: source.into(), format, unread })
     }
 
     /// The layout of the bytes that [`Self::read`] returns.

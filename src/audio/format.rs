@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{AudioError, Encoding, SAMPLE_RATE};
 
-const SAMPLE_RATES: RangeInclusive<u32> = 8000..=48_000;
+const SAMPLE_RATES: RangeInclusive<u32> = 8000..=192_000;
 const CHANNELS: RangeInclusive<u32> = 1..=8;
 
 /// A stream's layout, checked to be one that can be decoded.

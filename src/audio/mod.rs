@@ -1,11 +1,15 @@
 //! Turns streams and files into mono samples at the telephone rate.
 
+mod conversion;
 mod decimate;
 mod encoding;
 mod file;
 mod folder;
 mod format;
+mod frames;
+mod layout;
 mod misreading;
+mod opus;
 mod packets;
 mod resample;
 mod stream;
@@ -14,7 +18,7 @@ mod wav;
 
 pub use encoding::Encoding;
 pub use file::{AudioFile, FileError, read_samples};
-pub use folder::{audio_files, has_audio_extension};
+pub use folder::{audio_files, has_audio_extension, may_be_audio, visible_files};
 pub use format::AudioFormat;
 pub use resample::Resampler;
 pub use stream::StreamDecoder;
@@ -32,6 +36,9 @@ pub enum AudioError {
     /// The input may be sound, but is of a kind that is not handled.
     #[error("{0}")]
     Unsupported(String),
+    /// A file is in a format that is not read. [`AudioFile::open`] turns this into advice.
+    #[error("not a supported audio file ({0})")]
+    UnknownFormat(String),
     /// The input is past a stated limit.
     #[error("{0}")]
     OverLimit(String),

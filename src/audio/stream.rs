@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn resampling_keeps_length_and_level_and_removes_aliases() {
         let level = |samples: &[f32]| (samples[400..7600].iter().map(|s| s * s).sum::<f32>() / 3600.0).sqrt();
-        for rate in [11_025, 16_000, 22_050, 44_100, 48_000] {
+        for rate in [11_025, 16_000, 22_050, 44_100, 48_000, 96_000, 192_000] {
             let resampled = |hertz| decoded(floats(rate, 1, None), bytemuck::cast_slice(&tone(hertz, rate))).unwrap();
             let (low, high) = (resampled(50.0), resampled(3600.0));
             assert_eq!(low.len(), 8000);

@@ -20,6 +20,7 @@ const TRAILERS: [&[u8]; 12] =
 pub struct Header {
     /// `None` for one that only a file may have, such as ADPCM.
     pub encoding: Option<Encoding>,
+    pub is_gsm: bool,
     pub sample_rate: u32,
     pub channels: u32,
 }
@@ -27,6 +28,7 @@ pub struct Header {
 impl Header {
     fn read(chunk: &[u8]) -> Result<Self, AudioError> {
         const EXTENSIBLE: u32 = 0xfffe;
+        const GSM: u32 = 0x31;
         let field = |place: std::ops::Range<usize>| {
             chunk.get(place).map(number).ok_or_else(|| damaged("its format chunk is too short"))
         };
@@ -42,11 +44,11 @@ impl Header {
             (7, 1) => Some(Encoding::MuLaw),
             _ => None,
         };
-        Ok(Self { encoding, sample_rate: field(4..8)?, channels })
+        Ok(Self { encoding, is_gsm: tag == GSM, sample_rate: field(4..8)?, channels })
     }
 
     pub fn check_against(self, declared: AudioFormat) -> Result<(), AudioError> {
-        let Self { encoding, sample_rate, channels } = self;
+        let Self { encoding, sample_rate, channels, .. } = self;
         let encoding = encoding.ok_or_else(|| not_raw("WAV with a compressed codec"))?;
         let said = (declared.encoding(), declared.sample_rate(), declared.channels());
         if (encoding, sample_rate, channels) == said {

@@ -1,5 +1,6 @@
 //! Arguments and printing.
 
+mod call_table;
 mod client;
 mod commands;
 

@@ -110,7 +110,7 @@ async fn a_bad_call_gets_its_cause_and_nothing_is_recorded() {
         (vec![begin(), Input::Claim(api::Claim { speaker_id: "june".into() })], "already claimed"),
         (vec![with_format(None)], "start.format: it is required"),
         (vec![with_format(Some(api::AudioFormat { encoding: 99, ..PCM16 }))], "encoding 99"),
-        (vec![with_format(Some(api::AudioFormat { sample_rate_hertz: 96_000, ..PCM16 }))], "96000 Hz"),
+        (vec![with_format(Some(api::AudioFormat { sample_rate_hertz: 384_000, ..PCM16 }))], "384000 Hz"),
         (vec![with_format(Some(api::AudioFormat { caller_channel: Some(1), ..PCM16 }))], "no channel 1"),
         (vec![with_policy(api::Policy { false_accept_rate: f64::NAN, ..Default::default() })], "false-accept rate"),
         (vec![with_policy(api::Policy { min_speech_seconds: 0.5, ..Default::default() })], "least and most speech"),

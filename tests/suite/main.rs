@@ -13,6 +13,7 @@ mod enrolment;
 mod evaluation;
 mod files;
 mod gateway;
+mod importing;
 mod limits;
 mod memory;
 mod names;

@@ -16,7 +16,7 @@ use crate::server::api::enroll_request::Input;
 pub struct Args {
     /// Any text of up to 256 bytes
     speaker: SpeakerId,
-    /// Recordings of the speaker alone: WAV, FLAC, MP3 or Ogg Vorbis
+    /// Recordings of the speaker alone, in any common format or one of Asterisk's
     #[arg(required_unless_present = "from_call", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The speaker's channel, from 0

@@ -17,7 +17,7 @@ use crate::server::api::{self, Outcome};
 pub struct Args {
     /// Who the caller claims to be
     speaker: SpeakerId,
-    /// WAV, FLAC, MP3 or Ogg Vorbis
+    /// A recording, in any common format or one of Asterisk's
     file: PathBuf,
     /// The caller's channel, from 0
     #[arg(long, value_name = "N")]

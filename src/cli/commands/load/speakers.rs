@@ -9,7 +9,7 @@ use tonic::Code;
 
 use crate::audio::{AudioFormat, Encoding, Resampler, SAMPLE_RATE, VOICES, audio_files, read_samples};
 use crate::cli::client::connection::{Refused, Trainer, reply};
-use crate::cli::commands::speakers::import::speaker_folders;
+use crate::cli::commands::speakers::archive::speaker_folders;
 use crate::cli::output::progress::StageBar;
 use crate::server::api;
 use crate::server::api::enroll_request::Input;

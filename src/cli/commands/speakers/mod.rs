@@ -1,7 +1,8 @@
 //! `voicegate speakers`.
 
+pub mod archive;
 mod erasures;
-pub mod import;
+mod import;
 
 use std::path::PathBuf;
 
@@ -19,7 +20,7 @@ pub enum Command {
     List,
     /// Say how a speaker stands
     Show { speaker: String },
-    /// Enrol everyone in a folder that has a folder for each speaker. A second run resumes
+    /// Enrol everyone in a CSV file, or in a folder that has a folder for each speaker. A second run resumes
     Import(import::Args),
     /// Make a speaker's calls inconclusive, and freeze their voiceprint
     Lock { speaker: String },
