@@ -1,4 +1,4 @@
-"""Run the corpus's `conditions` script on kinds that nothing was fitted on: held_out.py SCRIPT BINARY CORPUS [options]"""
+"""Run the corpus's `conditions` script on kinds that nothing was fitted on: held_out.py SCRIPT BINARY CORPUS ..."""
 
 import json
 import runpy

@@ -14,7 +14,9 @@ run, sox, raw = starter["run"], starter["SOX"].split(), starter["SOX_RAW"].split
 
 # Long pauses are cut, and the rest is limited to the telephone band.
 EFFECTS = f"silence 1 0.05 1% -1 0.2 1% highpass 300 lowpass 3400 norm -6 trim 1 {SECONDS_EACH}"
-speech = b"".join(run([*sox, str(path), *raw, "-", *EFFECTS.split()]) for path in sorted(FOLDER.glob("../voices/*-2.ogg")))
+speech = b"".join(
+    run([*sox, str(path), *raw, "-", *EFFECTS.split()]) for path in sorted(FOLDER.glob("../voices/*-2.ogg"))
+)
 copies = [speech]
 for kind in starter["KINDS"].values():
     stream = speech + starter["MU_LAW_SILENCE"] * starter["PAUSE_SAMPLES"]

@@ -92,10 +92,12 @@ fn time(text: &str) -> anyhow::Result<Timestamp> {
     let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "0:00"));
     let parts: Option<Vec<u32>> = date.split(['-', '/', '.']).map(|part| part.parse().ok()).collect();
     let (year, month, day) = match parts.unwrap_or_default()[..] {
-        [year @ 1000.., month, day] => (year, month, day),
-        [day, month, year @ 1000..] if day > 12 || day == month => (year, month, day),
-        [month, day @ 13.., year @ 1000..] => (year, month, day),
-        [_, _, 1000..] => bail!("the consent_time {text} may have its day or its month first: write it as 2030-12-31"),
+        [year @ 1000..=9999, month, day] => (year, month, day),
+        [day, month, year @ 1000..=9999] if day > 12 || day == month => (year, month, day),
+        [month, day @ 13..=31, year @ 1000..=9999] => (year, month, day),
+        [_, _, 1000..=9999] => {
+            bail!("the consent_time {text} may have its day or its month first: write it as 2030-12-31")
+        }
         _ => bail!(unreadable()),
     };
     let (clock, zone) = clock.split_at(clock.find(['Z', '+', '-']).unwrap_or(clock.len()));

@@ -16,7 +16,7 @@ pub fn begins_louder_voice(earlier: &[SpeechBlock], block: &SpeechBlock) -> bool
         && block.level_db() > 10.0 * (power / earlier.len() as f32).log10() + LOUDER_VOICE_DB
 }
 
-/// Whether all this speech is so quiet that the caller may not have spoken yet.
+/// Whether most of this speech is so quiet that it may be someone else's. The rest may be the caller's first word.
 pub fn is_faint(speech: &[SpeechBlock]) -> bool {
-    speech.iter().all(|block| block.level_db() < FAINT_DBFS)
+    2 * speech.iter().filter(|block| block.level_db() < FAINT_DBFS).count() > speech.len()
 }

@@ -36,6 +36,8 @@ use crate::store::Store;
 const LAST_DECISIONS_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long connections then get to deliver them.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(1);
+/// Requests for health and reflection hold only a name.
+const SMALL_MESSAGE_BYTES: usize = 1 << 10;
 
 /// A running daemon. Dropping it stops it at once.
 pub struct Daemon {
@@ -90,7 +92,7 @@ impl Daemon {
         };
 
         let adapter_routes = daemon.start_adapters(adapters)?;
-        let mut api = with_reflection(Routes::new(health_service));
+        let mut api = with_reflection(Routes::new(health_service.max_decoding_message_size(SMALL_MESSAGE_BYTES)));
         if verifies {
             let service = VerifierService::new(Arc::clone(&daemon.calls), daemon.closed.clone());
             api = api.add_service(VerifierServer::new(service));
@@ -190,12 +192,13 @@ impl Daemon {
 }
 
 fn with_reflection(routes: Routes) -> Routes {
+    const VALID: &str = "the descriptors are valid";
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(api::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     routes
-        .add_service(reflection().build_v1().expect("the descriptors are valid"))
-        .add_service(reflection().build_v1alpha().expect("the descriptors are valid"))
+        .add_service(reflection().build_v1().expect(VALID).max_decoding_message_size(SMALL_MESSAGE_BYTES))
+        .add_service(reflection().build_v1alpha().expect(VALID).max_decoding_message_size(SMALL_MESSAGE_BYTES))
 }

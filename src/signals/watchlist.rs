@@ -58,7 +58,7 @@ pub struct Screening {
 
 enum Finding {
     Clear,
-    /// One entry stands out, but its score is low.
+    /// One entry stands out, or is favoured on a list too short to show that, but its score is low.
     Near,
     /// More speech may make it a hit.
     Suspect,
@@ -113,11 +113,12 @@ impl Screening {
 
         let claim = claim.get_or_init(|| self.list.own.claim(bundle, None, voiceprint));
         let totals = bundle.engine.score_quickly(&claim.models(), speech, Some(sketch));
+        let look_among = |contenders: usize| {
+            let rate = self.false_alarm_rate.fraction() / contenders as f64;
+            claim.judge(bundle, Policy::default()).for_alarms_at(rate).assess(&claim.evidence(&totals))
+        };
         let margin_among = |contenders: usize| {
-            let judge = claim
-                .judge(bundle, Policy::default())
-                .for_alarms_at(self.false_alarm_rate.fraction() / contenders as f64);
-            let look = judge.assess(&claim.evidence(&totals));
+            let look = look_among(contenders);
             look.scores.log_likelihood_ratio - look.threshold
         };
         let spread = scored[1..].iter().map(|other| f64::from(other.0)).std_dev() as f32;
@@ -128,7 +129,7 @@ impl Screening {
             Finding::Hit(id.clone())
         } else if gap >= SUSPECT_GAP && margin_among(1) >= -SUSPECT_NATS {
             Finding::Suspect
-        } else if gap >= SUSPECT_GAP && gap.is_finite() {
+        } else if gap >= SUSPECT_GAP && (gap.is_finite() || look_among(1).scores.log_likelihood_ratio > 0.0) {
             Finding::Near
         } else {
             Finding::Clear

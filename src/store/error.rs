@@ -68,6 +68,8 @@ pub enum Refusal {
     Locked,
     #[error("the speaker's voiceprint has expired: enrol them again")]
     Expired,
+    #[error("the speaker counts as expired, but expiry is held for an operator: see `voicegate retention show`")]
+    RetentionHeld,
     #[error("the speaker's voiceprint was replaced during the call")]
     Replaced,
     #[error("the speaker was deleted, or expired: enrol them one by one if that is meant")]

@@ -94,7 +94,7 @@ impl std::fmt::Display for Refused {
             }
             "" => write!(formatter, "{}", self.0.code()),
             _ if causes().any(is_timeout) => formatter.write_str(NO_ANSWER),
-            message if message.contains("HTTP status code 413") => {
+            message if ["status code 413", "status: 413"].iter().any(|words| message.contains(words)) => {
                 write!(formatter, "the stream is too large; {PROXY_ADVICE}")
             }
             // A status with a source is a transport error from tonic, whose own message does not help.

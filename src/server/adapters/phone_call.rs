@@ -44,8 +44,14 @@ impl<Audio: Stream<Item = Result<Bytes, ServerError>> + Send> Connected<Audio> {
         let start = api::Start { call_id: call.id.as_str().into(), format: Some(format), ..Default::default() };
         let (outbox, replying) = replies.map(forward_replies).unzip();
         let (transport, timeouts) = (Transport::Adapter(adapter), calls.timeouts());
-        let mut client =
-            Client { transport, outbox, timeouts, grant: Grant::default(), registration: Some(call.clone()) };
+        let mut client = Client {
+            transport,
+            outbox,
+            timeouts,
+            grant: Grant::default(),
+            registration: Some(call.clone()),
+            has_decision: false,
+        };
         let mut audio = std::pin::pin!(audio.fuse());
         let ending = calls.run_adapter_call(&start, &mut (&mut audio).map_ok(Input::Audio), &mut client).await;
         // Asterisk hangs up on the caller if its socket closes, so audio is read and dropped until the call ends.

@@ -1,10 +1,11 @@
 //! Every gRPC method as JSON, at its gRPC path: by POST, or by WebSocket where the client streams.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
+use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, Bytes};
+use axum::extract::Extension;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
-use axum::extract::{DefaultBodyLimit, Extension, FromRequest, Request};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -20,7 +21,7 @@ use tonic::{Status, Streaming};
 
 use super::errors::{error_json, error_response};
 use super::grpc_messages::LARGEST_PIECE_BYTES;
-use super::large_messages::{LARGE_MESSAGE_BYTES, Meter, take_turn};
+use super::large_messages::{LARGE_MESSAGE_BYTES, Meter, READ_BYTES, Turn, take_turn};
 use super::listener::HANDSHAKE_TIMEOUT;
 use crate::server::access::grant::Grant;
 use crate::server::api;
@@ -29,35 +30,50 @@ use crate::server::error::{ServerError, invalid};
 
 const PROTOCOL: &str = "voicegate";
 const QUEUED_MESSAGES: usize = 1;
-const READ_BUFFER_BYTES: usize = 16 << 10;
+/// How long a POST has to send its body, with any wait for a turn.
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) static API: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(api::DESCRIPTORS).expect("the descriptors are valid"));
 
 pub fn routes(api: Routes, limits: Limits) -> Router {
     let methods = API.services().flat_map(|service| service.methods().collect::<Vec<_>>());
-    let routes = methods.fold(Router::new(), |routes, descriptor| {
+    methods.fold(Router::new(), |routes, descriptor| {
         let method = Method { api: api.clone(), descriptor };
         let (path, posted) = (method.path(), method.clone());
-        let open = async move |Extension(grant), Extension::<Arc<Meter>>(meter), upgrade: WebSocketUpgrade| {
+        let open = async move |Extension(grant), Extension::<Meter>(meter), upgrade: WebSocketUpgrade| {
+            meter.start();
             let talk = async move |socket| {
-                _ = tokio::time::timeout(limits.call_length, method.serve_socket(grant, socket, &meter)).await
+                _ = tokio::time::timeout(limits.call_length, method.serve_socket(grant, socket)).await
             };
-            let upgrade = upgrade.max_message_size(LARGEST_MESSAGE_BYTES).read_buffer_size(READ_BUFFER_BYTES);
+            let upgrade = upgrade.max_message_size(LARGEST_MESSAGE_BYTES).read_buffer_size(READ_BYTES);
             upgrade.protocols([PROTOCOL]).on_upgrade(talk)
         };
-        let post = async move |Extension(grant), request: Request| {
-            let is_small = request.body().size_hint().upper().is_some_and(|bytes| bytes <= LARGE_MESSAGE_BYTES as u64);
-            let _turn = if is_small { None } else { Some(take_turn().await) };
-            match tokio::time::timeout(limits.idle, Bytes::from_request(request, &())).await {
-                Ok(Ok(body)) => posted.post(grant, &body).await.unwrap_or_else(|status| error_response(&status)),
-                Ok(Err(rejection)) => rejection.into_response(),
-                Err(_) => error_response(&ServerError::Idle(limits.idle).into()),
-            }
+        let post = async move |Extension(grant), body: Body| {
+            let body = tokio::time::timeout(BODY_TIMEOUT, read_body(body)).await;
+            let response = match body.unwrap_or(Err(ServerError::Idle(BODY_TIMEOUT))) {
+                Ok((body, _turn)) => posted.post(grant, &body).await,
+                Err(error) => Err(error.into()),
+            };
+            response.unwrap_or_else(|status| error_response(&status))
         };
         routes.route(&path, get(open).post(post))
-    });
-    routes.layer(DefaultBodyLimit::max(LARGEST_MESSAGE_BYTES))
+    })
+}
+
+/// A large body comes with the turn that it took.
+async fn read_body(body: Body) -> Result<(Vec<u8>, Option<Turn>), ServerError> {
+    let (mut frames, mut bytes, mut turn) = (body.into_data_stream(), Vec::new(), None);
+    while let Some(frame) = frames.next().await {
+        bytes.extend(frame.map_err(|_| ServerError::ClientGone)?);
+        if bytes.len() > LARGEST_MESSAGE_BYTES {
+            return Err(Status::out_of_range(format!("a message may have {LARGEST_MESSAGE_BYTES} bytes")).into());
+        }
+        if bytes.len() > LARGE_MESSAGE_BYTES && turn.is_none() {
+            turn = Some(take_turn().await);
+        }
+    }
+    Ok((bytes, turn))
 }
 
 #[derive(Clone)]
@@ -106,14 +122,12 @@ impl Method {
     }
 
     /// A text message is a request, a binary one is audio, and empty text ends the requests.
-    async fn serve_socket(&self, grant: Grant, socket: WebSocket, meter: &Meter) {
+    async fn serve_socket(&self, grant: Grant, socket: WebSocket) {
         let ((mut outgoing, mut incoming), (sender, requests)) = (socket.split(), mpsc::channel(QUEUED_MESSAGES));
         // The sender outlives the responses, so that a lost socket cancels the call and does not ask for a decision.
         let mut sender = Some(sender);
         let feed = async {
-            meter.begin_message();
             while let Some(message) = incoming.next().await {
-                meter.begin_message();
                 let requests = match message.map_err(invalid("message"))? {
                     Message::Text(text) if text.is_empty() => {
                         sender = None;

@@ -23,6 +23,10 @@ const FIELD_HEAD_BYTES: usize = 10;
 pub const LARGEST_PIECE_BYTES: usize = 64 << 10;
 
 pub async fn cut_large_messages(request: Request, next: Next) -> Response {
+    // The other services take only small messages, and some need no key, so they must not get a turn.
+    if !request.uri().path().starts_with("/voicegate.") {
+        return next.run(request).await;
+    }
     let cutter = Cutter { field: bytes_field(request.uri().path()), ..Cutter::default() };
     let cut = |body: Body| {
         let reader = Reader { frames: Some(body.into_data_stream()), cutter, turn: None };

@@ -2,15 +2,20 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 
+use bytes::BytesMut;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::io::poll_read_buf;
 use tokio_util::sync::PollSemaphore;
+use tungstenite::protocol::frame::FrameHeader;
+use tungstenite::protocol::frame::coding::OpCode;
 
 pub const LARGE_MESSAGE_BYTES: usize = 256 << 10;
+pub const READ_BYTES: usize = 16 << 10;
 const MOST_TURNS: usize = 16;
 
 static TURNS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(MOST_TURNS)));
@@ -22,45 +27,79 @@ pub async fn take_turn() -> Turn {
     Arc::clone(&TURNS).acquire_owned().await.expect("it is never closed")
 }
 
-/// Counts the bytes of a WebSocket's next message at its connection, since its library gives only whole messages.
-#[derive(Default)]
-pub struct Meter {
-    is_counting: AtomicBool,
-    bytes: AtomicUsize,
-}
+/// Tells a request's connection that it has become a WebSocket.
+#[derive(Clone, Default)]
+pub struct Meter(Arc<AtomicBool>);
 
 impl Meter {
-    pub fn begin_message(&self) {
-        self.bytes.store(0, Ordering::Relaxed);
-        self.is_counting.store(true, Ordering::Relaxed);
+    pub fn start(&self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 }
 
-/// A connection that takes a turn once its [`Meter`] shows a large message.
+/// A connection that holds back the header of a large WebSocket message until it has a turn. The WebSocket library
+/// gives only whole messages, and makes room for one as soon as it sees its length.
 pub struct Metered<S> {
     stream: S,
-    meter: Arc<Meter>,
+    meter: Meter,
+    unread: BytesMut,
+    /// How many more bytes may pass before the next frame's header.
+    allowed: usize,
+    /// Of the present message's earlier frames.
+    message_bytes: usize,
     turns: PollSemaphore,
     turn: Option<Turn>,
 }
 
 impl<S> Metered<S> {
-    pub fn new(stream: S, meter: Arc<Meter>) -> Self {
-        Self { stream, meter, turns: PollSemaphore::new(Arc::clone(&TURNS)), turn: None }
+    pub fn new(stream: S, meter: Meter) -> Self {
+        let turns = PollSemaphore::new(Arc::clone(&TURNS));
+        Self { stream, meter, unread: BytesMut::new(), allowed: 0, message_bytes: 0, turns, turn: None }
+    }
+
+    /// Allows the next frame once its header has come, and it has any turn that it needs.
+    fn poll_allow_frame(&mut self, context: &mut Context) -> Poll<()> {
+        let mut cursor = io::Cursor::new(&self.unread[..]);
+        match FrameHeader::parse(&mut cursor) {
+            Ok(None) => {}
+            Ok(Some((header, length)))
+                if length.saturating_add(self.message_bytes as u64) <= LARGE_MESSAGE_BYTES as u64 =>
+            {
+                self.allowed = (cursor.position() + length) as usize;
+                if matches!(header.opcode, OpCode::Data(_)) {
+                    self.message_bytes = if header.is_final { 0 } else { self.message_bytes + length as usize };
+                }
+            }
+            Ok(Some(_)) => (self.turn, self.allowed) = (ready!(self.turns.poll_acquire(context)), usize::MAX),
+            // The library refuses it too.
+            Err(_) => self.allowed = usize::MAX,
+        }
+        Poll::Ready(())
     }
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for Metered<S> {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        if self.turn.is_none() && self.meter.bytes.load(Ordering::Relaxed) > LARGE_MESSAGE_BYTES {
-            self.turn = ready!(self.turns.poll_acquire(context));
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        if !this.meter.0.load(Ordering::Relaxed) {
+            return Pin::new(&mut this.stream).poll_read(context, buffer);
         }
-        let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        if self.meter.is_counting.load(Ordering::Relaxed) {
-            self.meter.bytes.fetch_add(buffer.filled().len() - before, Ordering::Relaxed);
+        loop {
+            if this.allowed == 0 {
+                ready!(this.poll_allow_frame(context));
+            }
+            let passing = this.allowed.min(this.unread.len());
+            if passing > 0 {
+                let bytes = this.unread.split_to(passing.min(buffer.remaining()));
+                this.allowed -= bytes.len();
+                buffer.put_slice(&bytes);
+                return Poll::Ready(Ok(()));
+            }
+            this.unread.reserve(READ_BYTES);
+            if ready!(poll_read_buf(Pin::new(&mut this.stream), context, &mut this.unread))? == 0 {
+                return Poll::Ready(Ok(()));
+            }
         }
-        Poll::Ready(Ok(()))
     }
 }
 

@@ -122,12 +122,12 @@ async fn serve_connection(
     routes: Router,
     closing: CancellationToken,
 ) {
-    let (has_asked, meter) = (AtomicBool::new(false), Arc::<Meter>::default());
-    let stream = Metered::new(stream, Arc::clone(&meter));
+    let (has_asked, meter) = (AtomicBool::new(false), Meter::default());
+    let stream = Metered::new(stream, meter.clone());
     let service = hyper::service::service_fn(|mut request: hyper::Request<Incoming>| {
         has_asked.store(true, Ordering::Relaxed);
         request.extensions_mut().insert(peer);
-        request.extensions_mut().insert(Arc::clone(&meter));
+        request.extensions_mut().insert(meter.clone());
         routes.clone().oneshot(request)
     });
     let protocols = protocols();

@@ -59,6 +59,9 @@ impl TrainerService {
                 (Change::Add(enrolled), speech)
             }
         };
+        if matches!(change, Change::New | Change::Synthetic) {
+            self.expect_no_held_expiry(speaker).await?;
+        }
         let permit = self.store.permit(speaker.clone(), change).await?;
         let (audio, held_calls) = self.receive_audio(stream, speaker, consent_at.is_some()).await?;
 

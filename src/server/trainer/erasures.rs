@@ -37,7 +37,10 @@ impl TrainerService {
         let erasures: Vec<Erasure> = request.erasures.into_iter().map(erasure).collect::<Reply<_>>()?;
         let revocations: Vec<Revocation> = request.revocations.into_iter().map(revocation).collect::<Reply<_>>()?;
         let Applied { missed, unknown } = self.store.apply_erasures(&erasures).await?;
+        let keys = if revocations.is_empty() { Vec::new() } else { self.store.api_keys().await? };
+        let unknown_keys = revocations.iter().filter(|revoked| keys.iter().all(|key| key.name != revoked.name));
         Ok(api::ApplyErasuresResponse {
+            unknown_key_names: unknown_keys.map(|revoked| revoked.name.as_str().into()).collect(),
             applied_count: missed + self.store.apply_revocations(&revocations).await?,
             unknown_speaker_ids: unknown.iter().map(|speaker| speaker.as_str().into()).collect(),
         })

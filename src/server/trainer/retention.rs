@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::state::{Reply, TrainerService};
+use crate::ids::SpeakerId;
 use crate::server::{api, telemetry};
-use crate::store::{Hold, StoreError, Sweep};
+use crate::store::{Hold, Refusal, SpeakerRecord, SpeakerState, StoreError, Sweep};
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 
@@ -40,6 +41,14 @@ impl TrainerService {
         *reported = sweep.hold;
         // A long read or a crash may have kept an earlier erasure from clearing the write-ahead log.
         self.store.scrub().await
+    }
+
+    /// Enrolling over an expired voiceprint erases it, which must wait as the sweep does.
+    pub(super) async fn expect_no_held_expiry(&self, speaker: &SpeakerId) -> Reply<()> {
+        let is_due = |record: SpeakerRecord| record.state == SpeakerState::Expired && record.erased_at.is_none();
+        let is_held = self.store.speaker(speaker).await?.is_some_and(is_due)
+            && self.store.plan_sweep(self.config.audit_retention).await?.hold.is_some();
+        if is_held { Err(Refusal::RetentionHeld.into()) } else { Ok(()) }
     }
 
     pub(super) async fn get_retention(&self, _: api::GetRetentionRequest) -> Reply<api::GetRetentionResponse> {

@@ -45,6 +45,7 @@ pub struct Client {
     /// An adapter's has no key.
     pub grant: Grant,
     pub registration: Option<PhoneCall>,
+    pub has_decision: bool,
 }
 
 impl Client {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::task::JoinHandle;
 
 use super::calls::Calls;
@@ -17,22 +17,24 @@ use crate::store::HeldPiece;
 const PIECE_SAMPLES: usize = 10 * SAMPLE_RATE as usize;
 /// At most five minutes are held. Pieces without speech do not count.
 const MOST_SAMPLES: usize = 30 * PIECE_SAMPLES;
-/// Only a recording, or a store that is far behind, fills the queue. The call then waits.
-const QUEUED_PIECES: usize = 2;
+
+/// Room for the pieces of all calls on their way to the store. Only recordings, or a store that is far behind, fill it.
+static QUEUE_ROOM: Semaphore = Semaphore::const_new(256);
 
 struct Piece {
     samples: Vec<f32>,
     speaker: Option<SpeakerId>,
+    room: SemaphorePermit<'static>,
 }
 
 pub struct HeldSpeechWriter {
-    pieces: mpsc::Sender<Piece>,
+    pieces: mpsc::UnboundedSender<Piece>,
     writing: JoinHandle<()>,
 }
 
 impl HeldSpeechWriter {
     pub fn new(calls: Arc<Calls>, call: CallId) -> Self {
-        let (pieces, queue) = mpsc::channel(QUEUED_PIECES);
+        let (pieces, queue) = mpsc::unbounded_channel();
         Self { pieces, writing: tokio::spawn(write(calls, call, SystemTime::now(), queue)) }
     }
 
@@ -42,8 +44,9 @@ impl HeldSpeechWriter {
 
     /// Sends the audio since the last flush to be stored, under the `speaker` that the call has claimed so far.
     pub async fn flush(&self, call: &mut Call, speaker: Option<SpeakerId>) {
+        let room = QUEUE_ROOM.acquire().await.expect("it is never closed");
         let samples = call.tap().as_mut().map(std::mem::take).unwrap_or_default();
-        let _ = self.pieces.send(Piece { samples, speaker }).await;
+        let _ = self.pieces.send(Piece { samples, speaker, room });
     }
 
     /// Returns once all is stored, so that a client whose call has ended can enrol from it.
@@ -54,9 +57,9 @@ impl HeldSpeechWriter {
 }
 
 /// A failure loses only the chance to enrol from a piece, so the call goes on.
-async fn write(calls: Arc<Calls>, call: CallId, call_began: SystemTime, mut queue: mpsc::Receiver<Piece>) {
+async fn write(calls: Arc<Calls>, call: CallId, call_began: SystemTime, mut queue: mpsc::UnboundedReceiver<Piece>) {
     let (mut held_samples, mut named, lifetime) = (0, None, calls.config.limits.held_speech);
-    while let Some(Piece { mut samples, speaker }) = queue.recv().await {
+    while let Some(Piece { mut samples, speaker, room: _room }) = queue.recv().await {
         if held_samples >= MOST_SAMPLES || !speech_mask(&samples).contains(&true) {
             samples.clear();
         }

@@ -47,12 +47,21 @@ impl Calls {
         }
         // A registration that is in use binds a second call under its id too, but only the first call ends it.
         let registration = connected.clone().or(registration);
-        let mut client = Client { transport: Transport::Api, outbox: Some(outbox), timeouts, grant, registration };
+        let mut client = Client {
+            transport: Transport::Api,
+            outbox: Some(outbox),
+            timeouts,
+            grant,
+            registration,
+            has_decision: false,
+        };
         let ending = self.run(Ok(permit), &start, &mut inputs, &mut client).await;
-        if let Some(call) = connected {
-            // A registration that is left behind is pruned later.
-            let _ = self.store.end_call(&call).await;
-        }
+        // A call that failed may be tried again, and must then be bound as before. What a failure leaves is pruned later.
+        let _ = match connected {
+            Some(call) if client.has_decision => self.store.end_call(&call).await,
+            Some(call) => self.store.disconnect_call(&call).await,
+            None => Ok(()),
+        };
         ending
     }
 

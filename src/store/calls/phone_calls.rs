@@ -92,6 +92,12 @@ impl Store {
         .await
     }
 
+    /// Gives the registration back, for another connection.
+    pub async fn disconnect_call(&self, call: &PhoneCall) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE phone_calls SET is_connected = 0 WHERE id = $1 AND registration = $2");
+        self.database.execute(update.bind(call.id.as_str()).bind(&call.registration)).await.map(drop)
+    }
+
     /// The id's registration, whether it waits for its call or is in use.
     pub async fn registration(&self, id: &CallId) -> Result<Option<PhoneCall>, StoreError> {
         let query = sqlx::query("SELECT * FROM phone_calls WHERE id = $1 AND (is_connected = 1 OR registered_at > $2)");

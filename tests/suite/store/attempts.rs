@@ -136,13 +136,18 @@ async fn a_shout_that_starts_the_scores_again_does_not_excuse_a_call() {
 #[tokio::test]
 async fn added_speech_that_is_someone_elses_counts_as_a_call_would() {
     let deployment = Deployment::guarded().await;
-    let (served, client) = deployment.serve_allison(&["--lockout-attempts", "3"]).await;
-    assert_eq!(cause(client.add("allison", &voice("carlo-2")[..2 * SECOND]).await), "NOT_ENOUGH_SPEECH");
-    assert_eq!(impostors(&client, 1).await, [Reason::Mismatch]);
-    assert_eq!(cause(client.add("allison", &voice("carlo-2")).await), "NOT_THE_SPEAKER");
+    let served = deployment.serve(&["--lockout-attempts", "3"]);
+    let (client, impostor) = (served.connect().await, voice("june-1"));
+    client.enrol("carlo", &voice("carlo-1")).await.unwrap();
+    assert_eq!(cause(client.add("carlo", &impostor[..2 * SECOND]).await), "NOT_ENOUGH_SPEECH");
+    assert!(client.decide("carlo", &impostor).await.speech_seconds >= 2.0);
+    assert_eq!(cause(client.add("carlo", &impostor).await), "NOT_THE_SPEAKER");
     // The last attempt that is left may still succeed, and it is then given back.
-    client.add("allison", &voice("allison-2")).await.unwrap();
-    assert_eq!(cause(client.add("allison", &voice("carlo-2")).await), "NOT_THE_SPEAKER");
-    assert_eq!(cause(client.add("allison", &voice("carlo-2")).await), "LOCKED");
-    assert_eq!((impostors(&client, 1).await, served.metric("lockouts_total")), (vec![Reason::Locked], 1.0));
+    client.add("carlo", &voice("carlo-2")[..20 * SECOND]).await.unwrap();
+    assert_eq!(cause(client.add("carlo", &impostor).await), "NOT_THE_SPEAKER");
+    assert_eq!(cause(client.add("carlo", &impostor).await), "LOCKED");
+    assert_eq!(
+        (client.decide("carlo", &impostor).await.reason(), served.metric("lockouts_total")),
+        (Reason::Locked, 1.0)
+    );
 }

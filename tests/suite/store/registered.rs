@@ -24,7 +24,9 @@ async fn a_grpc_call_takes_its_registrations_claim_rate_and_pause() {
     served.run("calls resume call").assert_error("no call with that id");
 
     served.object("calls register call june");
-    assert_eq!(cause(client.call(start("allison"), vec![]).await), "OTHER_CLAIM");
+    for _try in 0..2 {
+        assert_eq!(cause(client.call(start("allison"), vec![]).await), "OTHER_CLAIM");
+    }
     assert_eq!(client.watch("call").await.alert().await.kind(), AlertKind::CallFailed);
 }
 

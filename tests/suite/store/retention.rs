@@ -33,6 +33,7 @@ async fn after_a_leap_of_the_clock_nothing_is_erased_and_all_is_well_once_it_is_
     assert_eq!((served.metric("retention_held"), deployment.count("speech").await), (1.0, 2));
     let shown = served.object("retention show");
     assert!(shown["hold"] == "clock_leap" && shown["speakers"] == 2, "{shown}");
+    served.run("enroll 0 assets/voices/june-1.ogg").assert_error("expiry is held");
 
     leap(-FOUR_YEARS_MICROS).await;
     assert!(served.object("retention show")["hold"].is_null());

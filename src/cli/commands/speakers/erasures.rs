@@ -105,15 +105,18 @@ impl Outcome {
             }
         }
         match (trainer.apply_erasures(request).await.map(tonic::Response::into_inner), entries) {
-            (Ok(api::ApplyErasuresResponse { applied_count, unknown_speaker_ids }), _) => {
+            (Ok(api::ApplyErasuresResponse { applied_count, unknown_speaker_ids, unknown_key_names }), _) => {
                 self.applied += applied_count;
                 for (number, entry) in entries {
-                    if let Entry::Erasure(api::Erasure { speaker_id, .. }) = entry
-                        && unknown_speaker_ids.contains(speaker_id)
-                    {
-                        let problem =
-                            format!("{speaker_id} matches nobody: it is mistyped, or enrolled after the backup");
-                        self.problems.insert(*number, problem);
+                    let (name, unknown, what) = match entry {
+                        Entry::Erasure(erasure) => (&erasure.speaker_id, &unknown_speaker_ids, "nobody"),
+                        Entry::Revocation(key) => (&key.key_name, &unknown_key_names, "no key"),
+                    };
+                    if unknown.contains(name) {
+                        self.problems.insert(
+                            *number,
+                            format!("{name} matches {what}: it is mistyped, or newer than the backup"),
+                        );
                     }
                 }
             }

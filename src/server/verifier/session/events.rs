@@ -67,6 +67,7 @@ impl Session<'_> {
                     self.call.handle_silence();
                     self.unsent.retain(|event| !matches!(event, Event::Score(_)));
                 }
+                self.client.has_decision = true;
                 self.unsent.push_back(Event::Decision(record.into()));
             }
             call::Event::Alert { alert: Alert::SpeakerChange, audio } => {
