@@ -1,4 +1,4 @@
-"""Run the corpus's `conditions` script on kinds that nothing was fitted on: held_out.py SCRIPT BINARY CORPUS ..."""
+"""Run the corpus's `conditions` script on kinds that it does not have: held_out.py SCRIPT BINARY CORPUS ..."""
 
 import json
 import runpy
@@ -47,7 +47,7 @@ KINDS = {
     "codec2": script["coded"]("codec2", "-c:a", "libcodec2", "-mode", "3200"),
     "lpc10": sox_codec("lpc10"),
     "cvsd": sox_codec("cvsd"),
-    "aac": script["coded"]("adts", "-c:a", "aac", "-b:a", "12k"),
+    "aac": script["coded"]("matroska", "-c:a", "aac", "-b:a", "12k"),
     "anlmdn": lambda audio, rng, _: script["filtered"](noisy(audio, rng, 20), "anlmdn=s=0.05"),
     "noisered": noisered,
     "flanger": lambda audio, *_: effect(audio / 2, "flanger"),

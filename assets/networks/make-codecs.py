@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Remake codecs.ogg: some of the built-in voices' speech as it is, and then through each of the starter's codecs.
+"""Remake codecs.ogg: some of the built-in voices' speech as it is, and then through real codecs.
 
 Needs ffmpeg, and sox with libsox-fmt-all.
 """
@@ -18,7 +18,8 @@ speech = b"".join(
     run([*sox, str(path), *raw, "-", *EFFECTS.split()]) for path in sorted(FOLDER.glob("../voices/*-2.ogg"))
 )
 copies = [speech]
-for kind in starter["KINDS"].values():
+# To a network, every voice through a crude vocoder sounds alike, and each vocoder in a way of its own.
+for kind in [*starter["KINDS"].values(), starter["sox_codec"]("lpc10", "", 0)]:
     stream = speech + starter["MU_LAW_SILENCE"] * starter["PAUSE_SAMPLES"]
     for command in kind.commands:
         stream = run(command.split(), stream)

@@ -8,7 +8,7 @@ use super::evidence::quantile;
 use super::fusion::Fusion;
 use super::judge::{Decider, Rejection};
 use super::logistic::fit_logistic;
-use super::ramps::fit_ramps;
+use super::ramps::{FITTED_CUES, fit_ramps};
 use super::tail::Caution;
 use super::threshold::{Ramp, Thresholds};
 use super::trial::{FitError, Trial};
@@ -17,15 +17,29 @@ use super::trial::{FitError, Trial};
 /// their ratio far more than it does a network's similarity, so they only settle close calls.
 const RATIO_WEIGHT: f32 = 0.012;
 const MOST_RATIO: f32 = 6.0;
-/// The two-sided system's ramps are the only sign of a condition that no simulation has. A condition moves this
-/// ratio less than that one, so this share of them is added.
+/// The two-sided system's ramps are the only sign of a condition that no simulation has. A known condition moves
+/// this ratio less than that one, so this share of them is added.
 const INHERITED_SHARE: f32 = 0.35;
+/// A condition's ramp is inherited whole from this many nats on, so that the small values of clean accounts cost little.
+const WHOLLY_INHERITED_FROM: f32 = 0.12;
 /// A call counts as wholly on another line once it is farther from the enrolment than this share of calls are.
 const OTHER_LINE_SHARE: f32 = 0.9;
 /// The worst of many small samples already overstates the worst kind, so they may use the whole rate.
 const CAUTION: Caution = Caution { rate_share: 1.0, fewest_in_tail: 8 };
 
 impl Decider {
+    /// A condition that the network's projection has never met moves the fused ratio as far as the two-sided one. No fit
+    /// can find that, so the rest of each ramp that measures a condition is added on top of the fitted `fusion`.
+    pub fn with_fusion(self, mut fusion: Fusion) -> Self {
+        let conditions = self.thresholds.ramps.iter().filter(|ramp| FITTED_CUES.contains(&ramp.cue));
+        fusion.thresholds.ramps.extend(conditions.map(|&ramp| Ramp {
+            centre: ramp.centre + WHOLLY_INHERITED_FROM / ramp.slope,
+            slope: (1.0 - INHERITED_SHARE) * ramp.slope,
+            ..ramp
+        }));
+        Self { fusion: Some(fusion), ..self }
+    }
+
     /// The `trials` are from this decider's own engine, with a network added.
     pub fn fit_fusion(&self, trials: &[Trial]) -> Result<Fusion, FitError> {
         let trials: Vec<&Trial> = trials.iter().filter(|trial| self.novelty_limit.allows(trial.novelty)).collect();

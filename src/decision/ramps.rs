@@ -11,7 +11,7 @@ use super::evidence::{mean_and_deviation, quantile};
 use super::threshold::{Ramp, ScoredLook};
 
 /// All three are measured at enrolment. On held-out speakers no other cue helped, and ten together did far worse.
-const FITTED_CUES: [Cue; 3] = [Cue::ConditionDistance, Cue::UnusualResiduals, Cue::UnusualOffsets];
+pub const FITTED_CUES: [Cue; 3] = [Cue::ConditionDistance, Cue::UnusualResiduals, Cue::UnusualOffsets];
 /// A kind's level is the mean margin of this share of its calls, which is steadier than a quantile and near the 1% one.
 const TAIL_SHARE: f32 = 0.025;
 /// Kinds whose levels are within about this many nats of the worst share the blame.

@@ -9,7 +9,6 @@ use super::corpus::Corpus;
 use super::error::TrainingError;
 use super::run::{Progress, Run, TrainingSettings};
 use crate::bundle::{Bundle, Provenance};
-use crate::decision::Decider;
 use crate::engine::Engine;
 use crate::engine::network::{Network, NetworkEngine};
 
@@ -35,6 +34,6 @@ impl<'a> Uncalibrated<'a> {
 
     pub fn with(self, Calibration { equal_error_rate, fusion, .. }: Calibration) -> Bundle {
         let provenance = Provenance { equal_error_rate, has_network: true, ..self.bundle.provenance };
-        Bundle { provenance, decider: Decider { fusion: Some(fusion), ..self.bundle.decider }, ..self.bundle }
+        Bundle { provenance, decider: self.bundle.decider.with_fusion(fusion), ..self.bundle }
     }
 }

@@ -20,7 +20,7 @@ const CODEC_WEIGHT: f32 = 2.0;
 const SEGMENTS_EACH: usize = 16;
 const LINES_PER_SEGMENT: usize = 6;
 /// Four voices pin down no more than this.
-const NUISANCE_DIRECTIONS: usize = 16;
+const NUISANCE_DIRECTIONS: usize = 17;
 /// A voice at another pace stands for another person, so the centre owes less to any one of the four.
 const PACES: [f32; 4] = [0.8, 0.9, 1.12, 1.25];
 
