@@ -82,7 +82,7 @@ async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
             .await?;
     }
     let kept: usize = speech.recordings.iter().map(|kept| kept.mu_law().len() + kept.is_speech().len()).sum();
-    let built = postcard::to_stdvec(&voiceprint)?.len();
+    let built = postcard::to_vec(&voiceprint)?.len();
     println!("stored {speakers} × ({kept} bytes for {} frames + {built} of voiceprint)", speech.recordings[0].frames());
     Ok(())
 }

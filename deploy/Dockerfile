@@ -1,7 +1,7 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag voicegate .
 
 # Both stages are of one Debian release, since the binary links to its C library.
-FROM rust:1.95-slim-trixie AS build
+FROM rust:1.100-slim-trixie AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

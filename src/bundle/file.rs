@@ -62,7 +62,7 @@ impl BundleFile {
     }
 
     pub fn encode(bundle: &Bundle) -> Vec<u8> {
-        let body = postcard::to_stdvec(bundle).expect("a bundle serialises");
+        let body = postcard::to_vec(bundle).expect("a bundle serialises");
         [MAGIC.as_slice(), &FORMAT.to_le_bytes(), &Sha256::digest(&body), &body].concat()
     }
 

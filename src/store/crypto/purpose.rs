@@ -36,7 +36,9 @@ impl Purpose<'_> {
             Self::FraudsterKey { fraudster } => (4, &[fraudster]),
             Self::HeldSpeechKey { piece } => (5, &[piece]),
         };
-        fields.iter().fold(vec![tag], |bytes, field| postcard::to_extend(field, bytes).expect("text serialises"))
+        let mut bytes = vec![tag];
+        fields.iter().for_each(|field| postcard::to_extend(field, &mut bytes).expect("text serialises"));
+        bytes
     }
 }
 

@@ -11,7 +11,7 @@ use crate::store::speakers::enrolled::SpeakerSpeech;
 use crate::store::speakers::fingerprints::Fingerprints;
 
 fn to_bytes(stored: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(stored).expect("stored values serialise")
+    postcard::to_vec(stored).expect("stored values serialise")
 }
 
 fn from_v1<T: DeserializeOwned>(layout: u16, bytes: &[u8]) -> Option<T> {

@@ -8,7 +8,7 @@ impl Sealable for Voiceprint {
     const LAYOUT: u16 = 1;
 
     fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("a voiceprint serialises")
+        postcard::to_vec(self).expect("a voiceprint serialises")
     }
 
     fn decode(layout: u16, bytes: &[u8]) -> Option<Self> {

@@ -108,7 +108,7 @@ async fn adaptation_uses_the_enrolled_speech_and_copies_nobody_into_the_bundle()
     served.object(&format!("bundles export --out {}", file.display()));
     let adapted = BundleFile::read(&file).unwrap();
     assert_eq!((&adapted.version().0, adapted.provenance.adaptation_speakers), (&text(&job["bundle_version"]), 42));
-    assert!(postcard::to_stdvec(&adapted.pool).unwrap() == postcard::to_stdvec(&STARTER.pool).unwrap());
+    assert!(postcard::to_vec(&adapted.pool).unwrap() == postcard::to_vec(&STARTER.pool).unwrap());
 
     let measured = &job["comparisons"][0]["candidate"];
     assert!(
