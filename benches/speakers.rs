@@ -15,7 +15,8 @@ use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
 use voicegate::audio::{AudioFormat, read_samples};
 use voicegate::bundle::BundleFile;
-use voicegate::enrolment::{Enrolment, voiceprint};
+use voicegate::enrolment::voiceprint;
+use voicegate::features::{KeptSpeech, foreground_mask};
 use voicegate::server::api::verifier_client::VerifierClient;
 use voicegate::server::api::{self, verify_request::Input};
 use voicegate::store::{Change, KeySource, Location, NewSpeech, SpeakerSpeech, Store, new_key_text};
@@ -69,7 +70,8 @@ async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
     let bundle = BundleFile::starter();
     store.offer_starter(&bundle, &[]).await?;
     let audio = read_samples(&Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/voices/june-1.ogg"), usize::MAX)?;
-    let speech = SpeakerSpeech { recordings: Enrolment::new(&[audio]).speech, from_enrolment: 1 };
+    let speech =
+        SpeakerSpeech { recordings: vec![KeptSpeech::new(&audio, &foreground_mask(&audio))], from_enrolment: 1 };
     let voiceprint = voiceprint(&bundle.engine, &speech.recordings)?;
     for speaker in 0..speakers {
         let permit = store.permit(speaker.to_string().parse()?, Change::New).await?;
@@ -77,7 +79,15 @@ async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
         store
             .enrol(
                 &permit,
-                NewSpeech { speech: &speech, fingerprint, bundle, voiceprint: &voiceprint, consent_at: None },
+                NewSpeech {
+                    speech: &speech,
+                    fingerprint,
+                    bundle,
+                    voiceprint: &voiceprint,
+                    consent_at: None,
+                    confirmation: None,
+                    same_voice: None,
+                },
             )
             .await?;
     }

@@ -1,6 +1,6 @@
 //! Prints the speech detector's view of each audio file, as one JSON object a line. Its cues are null for a
 //! tenth of a second with nothing to hear.
-//! `assets/speech-detector/fit.py` fits and measures the detector with it.
+//! `assets/fitting/speech_detector.py` fits and measures the detector with it.
 
 use std::path::PathBuf;
 

@@ -31,6 +31,12 @@ macro_rules! id {
             }
         }
 
+        impl AsRef<str> for $name {
+            fn as_ref(&self) -> &str {
+                &self.0
+            }
+        }
+
         impl FromStr for $name {
             type Err = InvalidId;
 
@@ -46,6 +52,7 @@ macro_rules! id {
 id!(SpeakerId, "speaker id");
 id!(CallId, "call id");
 id!(FraudsterId, "fraudster id");
+id!(AgentId, "agent id");
 id!(KeyName, "key name");
 
 fn is_valid(text: &str) -> bool {

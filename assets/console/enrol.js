@@ -22,13 +22,14 @@ export async function enrol(start, source, signal) {
   await converse(
     "Trainer/Enroll",
     requests(),
-    ({ speaker, other_voice_seconds }) => {
+    ({ speaker, other_voice_seconds, same_voice_speaker_id }) => {
       isStored = true;
       const leftOut =
         other_voice_seconds > 0 ? [`${seconds(other_voice_seconds)} left out as possibly another voice`] : [];
       showResult("good", "Enrolled", `${speaker.speaker_id} can now be verified.`, [
         `${seconds(speaker.speech_seconds)} of speech kept`,
         ...leftOut,
+        ...(same_voice_speaker_id ? [`${same_voice_speaker_id} seems to have the same voice`] : []),
       ]);
     },
     signal,

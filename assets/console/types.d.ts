@@ -47,7 +47,7 @@ export interface Bundle {
 export interface Responses {
   "Verifier/Verify": { started?: Started; score?: Score; decision?: Decision; alert?: Alert };
   "Verifier/ListDecisions": { decisions: Decision[] };
-  "Trainer/Enroll": { speaker: Speaker; other_voice_seconds: number };
+  "Trainer/Enroll": { speaker: Speaker; other_voice_seconds: number; same_voice_speaker_id: string };
   "Trainer/GetSpeaker": { speaker: Speaker };
   "Trainer/ListSpeakers": { speakers: Speaker[]; next_page_token: string };
   "Trainer/ListAuditEvents": { events: { decision: Decision }[] };

@@ -27,7 +27,12 @@ pub struct FileError {
 
 /// The first `most` samples of a mono file, at the telephone rate.
 pub fn read_samples(path: &Path, most: usize) -> Result<Vec<f32>, FileError> {
-    let samples = AudioFile::open(path, None).and_then(|file| file.into_samples(most));
+    read_channel(path, None, most)
+}
+
+/// As [`read_samples`], from the `channel` that a file with several must be given.
+pub fn read_channel(path: &Path, channel: Option<u32>, most: usize) -> Result<Vec<f32>, FileError> {
+    let samples = AudioFile::open(path, channel).and_then(|file| file.into_samples(most));
     samples.map_err(|cause| FileError { path: path.to_owned(), cause })
 }
 

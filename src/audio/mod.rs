@@ -17,7 +17,7 @@ mod voices;
 mod wav;
 
 pub use encoding::Encoding;
-pub use file::{AudioFile, FileError, read_samples};
+pub use file::{AudioFile, FileError, read_channel, read_samples};
 pub use folder::{audio_files, has_audio_extension, may_be_audio, visible_files};
 pub use format::AudioFormat;
 pub use resample::Resampler;

@@ -205,6 +205,9 @@ impl Call {
         let totals = accumulator.totals(&self.bundle.engine, &verification.claim().models());
         let speech = ScoredSpeech { blocks: accumulator.kept(), totals: &totals };
         match step {
+            Step::Look(_) if verification.disowns(&self.bundle, speech) => {
+                accumulator.restart(&self.bundle.engine);
+            }
             Step::Look(block) => {
                 let verdict = verification.look(&self.bundle, &block, speech, &mut self.events);
                 if !verification.needs_samples() && !self.bundle.engine.front_end().keeps_audio {

@@ -12,7 +12,7 @@ use crate::claim::Claim;
 use crate::decision::{Evidence, Policy};
 use crate::engine::{Accumulator, Engine, Totals};
 use crate::features::{BLOCK_FRAMES, FrontEnd, SpeechBlock, duration_of, frames_in};
-use crate::signals::SignalSettings;
+use crate::signals::{Account, SignalSettings};
 
 pub struct RecordedCall {
     /// Each voiceprint's place in the totals, by its address.
@@ -76,11 +76,11 @@ impl RecordedCall {
     }
 
     /// The live call's decision. Trials use one recording many times, so replays are not looked for.
-    pub fn decide(&self, bundle: &Bundle, claim: Claim, policy: Policy) -> Decision {
+    pub fn decide(&self, bundle: &Bundle, account: Account, policy: Policy) -> Decision {
         let settings =
             CallSettings { policy, signals: SignalSettings::NONE, ..CallSettings::new(AudioFormat::DECODED) };
-        let (places, mut events) = (self.places(&claim), VecDeque::new());
-        let mut verification = Verification::new(claim.into(), &settings);
+        let (places, mut events) = (self.places(&account.claim), VecDeque::new());
+        let mut verification = Verification::new(account, &settings);
         for (count, (block, totals)) in self.blocks.iter().zip(&self.looks).enumerate() {
             let speech = ScoredSpeech {
                 blocks: &self.blocks[count + 1 - totals.frames.div_ceil(BLOCK_FRAMES)..=count],

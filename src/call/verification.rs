@@ -57,6 +57,11 @@ impl Verification {
         self.signals.admit(&self.claim, block)
     }
 
+    /// Whether all the speech so far was not the caller's, so that scoring must start again.
+    pub fn disowns(&self, bundle: &Bundle, speech: ScoredSpeech) -> bool {
+        self.signals.disown(speech.of_call(bundle, &self.claim))
+    }
+
     /// Takes a look now that `block` has been scored. Its alerts and scores go to `events`.
     pub fn look(
         &mut self,

@@ -1,7 +1,9 @@
 //! A claimed speaker with their cohort. The daemon, `eval` and training all assemble it here.
 
 mod claimed;
+mod list;
 mod pool;
 
 pub use claimed::Claim;
+pub use list::{Entry, Likeness, Probe, VoiceList};
 pub use pool::{CohortPool, MOST_OWN_SPEAKERS, Neighbourhood, OwnPool};

@@ -1,6 +1,7 @@
 //! Reads a table of recorded calls, as a CRM or a spreadsheet exports it, and writes cells that stay text in one.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use prost_types::Timestamp;
@@ -8,13 +9,15 @@ use prost_types::Timestamp;
 use crate::ids::SpeakerId;
 
 const DELIMITERS: [u8; 3] = *b",;\t";
-const COLUMNS: [&str; 4] = ["speakerid", "file", "channel", "consenttime"];
+const COLUMNS: [&str; 5] = ["speakerid", "file", "channel", "consenttime", "voiceat"];
 
 pub struct CallRow {
     pub speaker: SpeakerId,
     pub file: PathBuf,
     pub channel: Option<u32>,
     pub consent_time: Option<Timestamp>,
+    /// A time at which the speaker is talking.
+    pub voice_at: Option<Duration>,
 }
 
 /// A row, or what is wrong with it.
@@ -24,7 +27,7 @@ pub struct Line {
 }
 
 /// Where each of [`COLUMNS`] is, if `record` is a header.
-fn columns(record: &csv::StringRecord) -> Option<[Vec<usize>; 4]> {
+fn columns(record: &csv::StringRecord) -> Option<[Vec<usize>; COLUMNS.len()]> {
     let names: Vec<String> =
         record.iter().map(|cell| cell.to_lowercase().replace([' ', '_', '-', '\u{a0}'], "")).collect();
     let places = COLUMNS.map(|column| (0..names.len()).filter(|&place| names[place] == column).collect::<Vec<_>>());
@@ -68,7 +71,7 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Line>> {
     bail!("no row names the columns speaker_id and file, parted by commas, semicolons or tabs")
 }
 
-fn row([id, file, channel, consent]: [&str; 4], folder: &Path) -> anyhow::Result<CallRow> {
+fn row([id, file, channel, consent, voice_at]: [&str; COLUMNS.len()], folder: &Path) -> anyhow::Result<CallRow> {
     ensure!(![id, file].concat().contains(char::REPLACEMENT_CHARACTER), "it is not UTF-8: save the table as CSV UTF-8");
     let is_rounded = id.contains("E+") && id.replace(',', ".").parse::<f64>().is_ok();
     ensure!(!is_rounded, "a spreadsheet has rounded the id to {id}: export that column as text");
@@ -82,7 +85,13 @@ fn row([id, file, channel, consent]: [&str; 4], folder: &Path) -> anyhow::Result
         file: if as_written.exists() { as_written } else { folder.join(file.replace('\\', "/")) },
         channel: channel.transpose()?,
         consent_time: (!consent.is_empty()).then(|| time(consent)).transpose()?,
+        voice_at: (!voice_at.is_empty()).then(|| seconds(voice_at)).transpose()?,
     })
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    let time = text.replace(',', ".").parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.with_context(|| format!("the voice_at {text} is not a number of seconds"))
 }
 
 /// Reads a date with its year first or last, and any time of day after it. With no zone, it is in UTC.

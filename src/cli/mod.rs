@@ -1,5 +1,6 @@
 //! Arguments and printing.
 
+mod archive;
 mod call_table;
 mod client;
 mod commands;
@@ -9,8 +10,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use client::connection::Server;
 use commands::{
-    audit, bundles, calls, decisions, demo, enroll, eval, jobs, keys, load, retention, serve, speakers, store, train,
-    verify, watchlist,
+    agents, audit, bundles, calls, decisions, demo, enroll, eval, jobs, keys, load, retention, serve, speakers, store,
+    train, verify, watchlist,
 };
 use output::printer::Output;
 use settings::config_file;
@@ -56,6 +57,9 @@ enum Command {
     /// Manage the watchlist of known fraudsters
     #[command(subcommand)]
     Watchlist(watchlist::Command),
+    /// Manage the voices of agents and prompts, which are never a customer's
+    #[command(subcommand)]
+    Agents(agents::Command),
     /// Look up and mark recorded decisions
     #[command(subcommand)]
     Decisions(decisions::Command),
@@ -113,6 +117,7 @@ fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
         Command::Jobs(command) => return runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Calls(command) => return runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Load(args) => return runtime.block_on(server.in_time(load::run(args, &server, output))),
+        Command::Agents(command) => runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Watchlist(command) => runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Enroll(args) => runtime.block_on(server.in_time(enroll::run(args, &server, output))),
         Command::Audit(args) => runtime.block_on(server.in_time(audit::run(args, &server, output))),

@@ -35,6 +35,7 @@ pub enum Reason {
     Watchlist,
     TimedOut,
     DifferentLine,
+    Agent,
 }
 
 impl Reason {
@@ -44,7 +45,10 @@ impl Reason {
 
     /// Whether the voice had its chance, and failed. Nothing else counts towards a lock.
     pub fn is_failed_attempt(self) -> bool {
-        matches!(self, Self::Mismatch | Self::Replay | Self::Uncertain | Self::DifferentLine | Self::Watchlist)
+        matches!(
+            self,
+            Self::Mismatch | Self::Replay | Self::Uncertain | Self::DifferentLine | Self::Watchlist | Self::Agent
+        )
     }
 
     pub fn outcome(self) -> Outcome {

@@ -60,11 +60,11 @@ impl Totals {
 }
 
 impl Engine {
-    /// As [`Totals::sketch`], for speech of which there may be a `known` model.
+    /// As [`Totals::sketch`]. It does any slow work here and now, unless there is a `known` model of the speech.
     pub fn sketch(&self, speech: &[SpeechBlock], known: Option<&SpeakerModel>) -> Result<SpeakerModel, InvalidGmm> {
         Ok(SpeakerModel {
             gmm: self.gmm.sketch(speech)?,
-            embedding: embedding_of(known),
+            embedding: known.map_or_else(|| self.embedding(speech), |model| model.embedding.clone()),
             condition: ConditionVector::default(),
         })
     }
@@ -85,12 +85,8 @@ impl Engine {
     ) -> Totals {
         let mut accumulator = Accumulator::new(self, models.len(), 0);
         accumulator.score(self, models, speech);
-        accumulator.totals_with(self, models, embedding_of(known))
+        accumulator.totals_with(self, models, known.map(|model| model.embedding.clone()).unwrap_or_default())
     }
-}
-
-fn embedding_of(known: Option<&SpeakerModel>) -> Embedding {
-    known.map(|model| model.embedding.clone()).unwrap_or_default()
 }
 
 pub struct Accumulator {
@@ -168,7 +164,8 @@ impl Accumulator {
     /// happens only once, since each start gives an impostor more looks.
     pub fn add(&mut self, engine: &Engine, models: &[&SpeakerModel], block: &SpeechBlock) -> Option<SlowWork> {
         if !self.has_restarted && begins_louder_voice(self.kept(), block) {
-            *self = Self { has_restarted: true, ..Self::new(engine, models.len(), self.most_kept) };
+            self.has_restarted = true;
+            self.restart(engine);
         }
         self.kept.take_if(|kept| kept.len() == self.most_kept);
         self.kept.iter_mut().for_each(|kept| kept.push(block.without_audio()));
@@ -178,6 +175,11 @@ impl Accumulator {
             self.score(engine, models, std::slice::from_ref(block));
         }
         self.segment(engine, block)
+    }
+
+    /// Forgets all the speech so far.
+    pub fn restart(&mut self, engine: &Engine) {
+        *self = Self { has_restarted: self.has_restarted, ..Self::new(engine, self.gmm.ratios.len(), self.most_kept) };
     }
 
     /// Ends the speech, and scores what is kept again, normalised as one. It may return work, as [`Self::add`] does.

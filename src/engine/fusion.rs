@@ -71,8 +71,12 @@ impl Engine {
     /// Each session is normalised on its own.
     pub fn model(&self, sessions: &[Vec<SpeechBlock>]) -> Result<ModelledSpeech, InvalidGmm> {
         let GmmSpeech { model: gmm, condition, novelty_cues, repetition } = self.gmm.model(sessions)?;
-        let embedding = self.network.as_ref().map(|network| network.model(sessions.iter().flatten()));
-        let model = SpeakerModel { gmm, embedding: embedding.unwrap_or_default(), condition };
+        let model = SpeakerModel { gmm, embedding: self.embedding(sessions.iter().flatten()), condition };
         Ok(ModelledSpeech { model, novelty_cues, repetition })
+    }
+
+    /// It is empty with no network, and slow with one.
+    pub fn embedding<'a>(&self, speech: impl IntoIterator<Item = &'a SpeechBlock>) -> Embedding {
+        self.network.as_ref().map(|network| network.model(speech)).unwrap_or_default()
     }
 }

@@ -18,32 +18,51 @@ const FALSE_ACCEPT_RATE: f64 = 0.001;
 const WINDOW_BLOCKS: usize = 4;
 const LEAST_SHARE_OF_LEAD: f32 = 0.6;
 
-/// Returns the speech to keep after the enrolment's own: the newest of `earlier`, and then `added`.
-pub fn add_speech(
-    bundle: &Bundle,
-    claim: &Claim,
-    mut earlier: Vec<KeptSpeech>,
-    added: Vec<KeptSpeech>,
-) -> Result<Vec<KeptSpeech>, EnrolmentError> {
-    let added = matching_part(bundle, claim, &added)?;
-    let frames = KeptSpeech::total_frames;
-    while !earlier.is_empty() && frames(&earlier) + frames(&added) > frames_in(MOST_ADDED_SPEECH) {
-        earlier.remove(0);
-    }
-    earlier.extend(added);
-    Ok(earlier)
+/// The speaker to whom speech is to be added.
+pub struct Addition {
+    pub claim: Claim,
+    pub enrolled: Vec<KeptSpeech>,
+    pub added_before: Vec<KeptSpeech>,
+    /// Whether their identity was confirmed another way, so that the speech need not match.
+    pub is_confirmed: bool,
 }
 
-fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result<Vec<KeptSpeech>, EnrolmentError> {
-    let recordings: Vec<_> = added.iter().map(|speech| speech.blocks(bundle.engine.front_end())).collect();
-    let blocks = recordings.concat();
-    let mut is_kept: Vec<bool> = blocks.iter().map(|block| !claim.claimed().fingerprint.contains(block)).collect();
-    let fresh: Vec<SpeechBlock> =
-        blocks.iter().zip(&is_kept).filter(|pair| *pair.1).map(|pair| pair.0.clone()).collect();
-    if 2 * fresh.len() <= blocks.len() {
-        return Err(EnrolmentError::AlreadyHeard);
-    }
+impl Addition {
+    /// Returns the speech to keep: the enrolment's own, the newest that was added before, and then `added`.
+    pub(super) fn with(mut self, bundle: &Bundle, added: Vec<KeptSpeech>) -> Result<Vec<KeptSpeech>, EnrolmentError> {
+        let recordings: Vec<_> = added.iter().map(|speech| speech.blocks(bundle.engine.front_end())).collect();
+        let blocks = recordings.concat();
+        let mut is_kept: Vec<bool> =
+            blocks.iter().map(|block| !self.claim.claimed().fingerprint.contains(block)).collect();
+        if 2 * is_kept.iter().filter(|&&is_fresh| is_fresh).count() <= blocks.len() {
+            return Err(EnrolmentError::AlreadyHeard);
+        }
+        if !self.is_confirmed {
+            keep_matching(bundle, &self.claim, &blocks, &mut is_kept)?;
+        }
+        let mut rest = &is_kept[..];
+        let part = |(speech, blocks): (&KeptSpeech, &Vec<SpeechBlock>)| {
+            let is_kept = rest.split_off(..blocks.len())?;
+            speech.with_blocks(|block| is_kept.get(block) == Some(&true))
+        };
+        let added: Vec<KeptSpeech> = added.iter().zip(&recordings).filter_map(part).collect();
 
+        let (earlier, frames) = (&mut self.added_before, KeptSpeech::total_frames);
+        while !earlier.is_empty() && frames(earlier) + frames(&added) > frames_in(MOST_ADDED_SPEECH) {
+            earlier.remove(0);
+        }
+        Ok([self.enrolled, self.added_before, added].concat())
+    }
+}
+
+fn keep_matching(
+    bundle: &Bundle,
+    claim: &Claim,
+    blocks: &[SpeechBlock],
+    is_kept: &mut [bool],
+) -> Result<(), EnrolmentError> {
+    let fresh: Vec<SpeechBlock> =
+        blocks.iter().zip(&*is_kept).filter(|pair| *pair.1).map(|pair| pair.0.clone()).collect();
     // The verdict is on all of it: picking the best windows first would flatter an impostor.
     let rate = FalseAcceptRate::new(FALSE_ACCEPT_RATE).expect("it is in range");
     let judge = claim.judge(bundle, Policy::at_rate(rate));
@@ -77,13 +96,5 @@ fn matching_part(bundle: &Bundle, claim: &Claim, added: &[KeptSpeech]) -> Result
     }
     is_kept.iter_mut().zip(is_vouched_for).for_each(|(is_kept, is_vouched_for)| *is_kept &= is_vouched_for);
 
-    if !is_kept.contains(&true) {
-        return Err(EnrolmentError::NotTheSpeaker);
-    }
-    let mut rest = &is_kept[..];
-    let part = |(speech, blocks): (&KeptSpeech, &Vec<SpeechBlock>)| {
-        let is_kept = rest.split_off(..blocks.len())?;
-        speech.with_blocks(|block| is_kept.get(block) == Some(&true))
-    };
-    Ok(added.iter().zip(&recordings).filter_map(part).collect())
+    is_kept.contains(&true).then_some(()).ok_or(EnrolmentError::NotTheSpeaker)
 }

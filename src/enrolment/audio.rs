@@ -1,9 +1,13 @@
 //! Decodes an enrolment's recordings as they arrive.
 
 use super::speech::Enrolment;
+use super::turns::Moment;
+use super::voices::VoiceSearch;
 use crate::audio::{AudioError, AudioFormat, SAMPLE_RATE, StreamDecoder};
 
 const MOST_AUDIO_MINUTES: usize = 30;
+pub const MOST_ENROLMENT_SAMPLES: usize = MOST_AUDIO_MINUTES * 60 * SAMPLE_RATE as usize;
+const MOST_RECORDINGS: usize = 10_000;
 
 /// One speaker's recordings, as they arrive.
 #[derive(Default)]
@@ -11,13 +15,19 @@ pub struct EnrolmentAudio {
     decoder: Option<StreamDecoder>,
     recordings: Vec<Vec<f32>>,
     earlier_samples: usize,
+    /// When the speaker is talking, where a client has said so.
+    pub voice_at: Option<Moment>,
 }
 
 impl EnrolmentAudio {
-    pub fn begin_recording(&mut self, format: AudioFormat) {
+    pub fn begin_recording(&mut self, format: AudioFormat) -> Result<(), AudioError> {
+        if self.recordings.len() == MOST_RECORDINGS {
+            return Err(AudioError::OverLimit(format!("an enrolment takes at most {MOST_RECORDINGS} recordings")));
+        }
         self.end_recording();
         self.decoder = Some(StreamDecoder::new(format));
         self.recordings.push(Vec::new());
+        Ok(())
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Result<(), AudioError> {
@@ -26,7 +36,7 @@ impl EnrolmentAudio {
             return bytes.is_empty().then_some(()).ok_or_else(unannounced);
         };
         decoder.push(bytes, samples)?;
-        if self.samples() > MOST_AUDIO_MINUTES * 60 * SAMPLE_RATE as usize {
+        if self.samples() > MOST_ENROLMENT_SAMPLES {
             return Err(AudioError::OverLimit(format!(
                 "an enrolment takes at most {MOST_AUDIO_MINUTES} minutes of audio"
             )));
@@ -43,11 +53,10 @@ impl EnrolmentAudio {
             decoder.finish(samples);
             self.earlier_samples += samples.len();
         }
-        self.recordings.pop_if(|samples| samples.is_empty());
     }
 
-    pub fn finish(mut self) -> Enrolment {
+    pub fn finish(mut self, search: VoiceSearch) -> Enrolment {
         self.end_recording();
-        Enrolment::new(&self.recordings)
+        Enrolment::new(&self.recordings, search, self.voice_at)
     }
 }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use crate::engine::gmm::InvalidGmm;
+use crate::ids::{AgentId, FraudsterId};
 
 /// Clients are sent the variant's name, so the names are part of the API.
-#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[derive(Debug, Clone, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum EnrolmentError {
     #[error(
@@ -26,10 +27,23 @@ pub enum EnrolmentError {
     NotTheSpeaker,
     #[error("the added audio is already in the voiceprint")]
     AlreadyHeard,
-    #[error("the audio seems to hold a second voice, such as an agent's or a prompt: enrol the speaker's voice alone")]
-    SecondVoice,
+    #[error(
+        "the audio holds more than one voice, and any may be the speaker's: {0}. Name the speaker's channel \
+         (--channel), add the agent's voice (voicegate agents add), or give a time at which the speaker talks \
+         (--voice-at)"
+    )]
+    SecondVoice(String),
+    #[error("no voice is clear at the time that was given: give one in the middle of a long turn")]
+    NoVoiceAtThatTime,
+    #[error(
+        "the audio has the voice of the agent {}, and only {:.1} s of the speaker's where {} s are needed",
+        agent.as_str(),
+        found.as_secs_f32(),
+        needed.as_secs_f32()
+    )]
+    AgentsVoice { agent: AgentId, found: Duration, needed: Duration },
     #[error("the voice matches {} on the watchlist", .0.as_str())]
-    Watchlist(crate::ids::FraudsterId),
+    Watchlist(FraudsterId),
     #[error("the audio is too uniform to be speech")]
     Uniform(#[from] InvalidGmm),
 }

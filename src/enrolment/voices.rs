@@ -1,188 +1,138 @@
-//! Finds a second voice in enrolment audio. An agent or a prompt that got into a voiceprint would open
-//! the account to anyone who has the same voice on the line.
+//! Finds the voices in enrolment audio. An agent or a prompt that got into a voiceprint would open the account to
+//! anyone who has the same voice on the line.
 //!
-//! Each half second is compared with every other. From each starting point a group is grown, and the
-//! group that stands furthest from the rest is the candidate. A short turn is too small to be found that
-//! way, so single runs of blocks are then tried as well.
+//! The encoder groups the speech by its sound. The bundle's engine then helps to say which groups are one person, and
+//! says who is a known agent.
 
-use std::ops::{Range, RangeInclusive};
-use std::sync::LazyLock;
+use std::cell::OnceCell;
+use std::sync::Arc;
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::Array2;
 
-use crate::engine::gmm::{Gmm, Statistics};
-use crate::features::{BLOCK_FRAMES, Cepstra, FrontEndSettings, SpeechBlock, masked_blocks};
+use super::clustering::{gap, groups};
+use super::encoder::{encode, encoder_features};
+use super::turns::{Timeline, changes};
+use crate::bundle::{Bundle, Voiceprint};
+use crate::claim::{Claim, Likeness, OwnPool, Probe};
+use crate::features::{SpeechBlock, masked_blocks};
+use crate::ids::AgentId;
+use crate::signals::{AGENT_FALSE_ALARM_RATE, Agents};
 
-/// Dropping some of the speaker's own speech costs little, so the first search is keen. A second looks for another intruder.
-const GAPS_TO_DROP: [f32; 2] = [0.018, 0.025];
-/// The same for single runs. The first is so keen that it trims about half of all enrolments by a few seconds.
-const GAPS_TO_TRIM: [f32; 3] = [0.014, 0.019, 0.019];
-const RUN_BLOCKS: RangeInclusive<usize> = 3..=8;
-/// The tail of a greeting is shorter than any run, and likeliest here, so its gap counts for more.
-const OPENING: Range<usize> = 0..2;
-const OPENING_DOUBT: f32 = 2.5;
-/// Where the smaller voice has this share, or is clear and could be enrolled itself, either may be the customer.
-const AMBIGUOUS_SHARE: f32 = 1.0 / 3.0;
-const AMBIGUOUS_BLOCKS: usize = 20;
-const CLEAR_GAP: f32 = 0.035;
-/// A large group with a gap under this is only the speaker's own range.
-const GAP_TO_REFUSE: f32 = 0.024;
+/// A group with less speech than this cannot be judged, so it belongs to no voice.
+const FEWEST_BLOCKS: usize = 6;
+/// Two groups are two people where their gap, less what the engine finds in common, is over this.
+const MOST_DIFFERENCE: f32 = 0.225;
+/// What a nat of the engine's log-likelihood ratio takes from the difference.
+const RATIO_WEIGHT: f32 = 0.025;
+/// People take turns, whereas one person's sound drifts. So the logarithm of the count of turns is added, times this.
+const TURN_WEIGHT: f32 = 0.04;
+const MOST_TURNS: usize = 8;
+/// Another line alone makes a wide gap, so it counts only up to this. Between recordings another line is usual.
+const MOST_GAP: f32 = 0.3;
+const MOST_GAP_BETWEEN_RECORDINGS: f32 = 0.175;
+/// The GMMs alone take most people on another line for strangers, so there it needs a far lower ratio.
+const MOST_GAP_BETWEEN_LINES: f32 = 0.125;
+/// One voice stands out as an agent's where its log-likelihood ratio leads the others' by this much.
+const CLEAR_LEAD: f32 = 2.5;
+/// The engine hears this many runs of a voice's blocks, of this length.
+const SAMPLED_RUNS: usize = 10;
+const RUN_BLOCKS: usize = 4;
 
-/// The pairs of blocks that share the most sounds are not compared, so that a repeated word is not taken for a voice.
-const SAME_WORDS_SHARE: f32 = 0.15;
-const SEED_BLOCKS: usize = 4;
-const FEWEST_BLOCKS: f32 = 3.0;
-const REFINEMENTS: usize = 4;
-/// A small group stands out by chance, so its gap is halved at this size.
-const CHANCE_BLOCKS: f32 = 8.0;
-
-/// Kept speech outlives bundles, and the gaps above belong to one model, so the search has UBMs of its own. They are
-/// those of the first release's starter bundle, one for each standard view.
-static UBMS: LazyLock<Vec<Gmm>> = LazyLock::new(|| {
-    postcard::from_bytes(include_bytes!("../../assets/second-voice.ubms")).expect("the asset is valid")
-});
-
-pub enum Voices {
-    /// With a flag on each speech frame that may be someone else's, and a count of those that surely are.
-    One { is_other: Vec<bool>, sure_frames: usize },
-    /// Two voices talk for about as long, so either may be the speaker.
-    Two,
+#[derive(Clone, Copy)]
+pub struct VoiceSearch<'a> {
+    pub bundle: &'a Bundle,
+    pub agents: &'a Agents,
 }
 
-pub fn find_voices(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Voices {
-    let blocks = recordings
-        .iter()
-        .zip(masks)
-        .flat_map(|(samples, mask)| masked_blocks(&FrontEndSettings::standard(), samples, mask));
-    let (likeness, compared) = compare(&blocks.collect::<Vec<_>>());
+pub struct Voice {
+    /// Its places in the [`Timeline`], in order.
+    pub blocks: Vec<usize>,
+    pub agent: Option<AgentId>,
+    claim: OnceCell<Option<Claim>>,
+}
 
-    let mut rest = Rest { blocks: (0..likeness.nrows()).collect(), likeness: likeness * &compared, compared };
-    let (all, mut sure_frames) = (rest.blocks.len(), 0);
-    for least_gap in GAPS_TO_DROP {
-        let Some((gap, group)) = furthest_group(&rest).filter(|(gap, _)| *gap > least_gap) else { break };
-        let is_even = group.len() as f32 > AMBIGUOUS_SHARE * rest.blocks.len() as f32;
-        if (is_even && gap > GAP_TO_REFUSE) || (group.len() >= AMBIGUOUS_BLOCKS && gap > CLEAR_GAP) {
-            return Voices::Two;
+struct Diariser<'a> {
+    bundle: &'a Bundle,
+    timeline: &'a Timeline,
+    recordings: Vec<(&'a Vec<f32>, &'a Vec<bool>)>,
+    vectors: Array2<f32>,
+    /// Most recordings have one sound, and then the engine never needs them.
+    speech: OnceCell<Vec<SpeechBlock>>,
+}
+
+impl VoiceSearch<'_> {
+    pub(super) fn voices(self, recordings: &[Vec<f32>], masks: &[Vec<bool>], timeline: &Timeline) -> Vec<Voice> {
+        let recordings: Vec<_> = recordings.iter().zip(masks).filter(|(_, mask)| mask.contains(&true)).collect();
+        let vectors = encode(recordings.iter().flat_map(|(samples, mask)| encoder_features(samples, mask)));
+        let diariser = Diariser { bundle: self.bundle, timeline, recordings, vectors, speech: OnceCell::new() };
+        let mut voices = diariser.voices();
+        if !self.agents.is_empty() {
+            let samples: Vec<_> = voices.iter().map(|voice| diariser.sample(&voice.blocks)).collect();
+            let probes: Vec<_> = samples.iter().map(|sample| Probe::new(self.bundle, sample, None)).collect();
+            (0..voices.len()).for_each(|voice| voices[voice].agent = self.agent(&probes, voice));
         }
-        if is_even {
-            break;
+        voices
+    }
+
+    /// Agents mostly say most, so a weaker likeness will do for the first voice, where none of the others has it.
+    fn agent(self, voices: &[Option<Probe>], voice: usize) -> Option<AgentId> {
+        let (agent, likeness) = self.agents.nearest(voices[voice].as_ref()?)?;
+        let others = (0..voices.len()).filter(|&other| other != voice).filter_map(|other| voices[other].as_ref());
+        let rival = others.map(|other| self.agents.likeness(agent, other).log_likelihood_ratio()).reduce(f32::max);
+        let stands_out = voice == 0 && rival.is_some_and(|rival| likeness.log_likelihood_ratio() - rival >= CLEAR_LEAD);
+        let rate = AGENT_FALSE_ALARM_RATE / self.agents.len() as f64;
+        (likeness.keen_margin_at(rate, if stands_out { 2.0 } else { 1.0 }) >= 0.0).then(|| agent.id.clone())
+    }
+}
+
+impl Diariser<'_> {
+    fn voices(&self) -> Vec<Voice> {
+        let (mut groups, voice) =
+            (groups(self.vectors.view()).into_iter(), |blocks| Voice { blocks, agent: None, claim: OnceCell::new() });
+        let mut voices: Vec<Voice> =
+            groups.next().filter(|largest| !largest.is_empty()).map(voice).into_iter().collect();
+        for group in groups.take_while(|group| group.len() >= FEWEST_BLOCKS) {
+            let sample = self.sample(&group);
+            let probe = Probe::new(self.bundle, &sample, None);
+            let differences = voices.iter_mut().map(|voice| (self.difference(voice, &group, probe.as_ref()), voice));
+            match differences.min_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((difference, nearest)) if difference <= MOST_DIFFERENCE => {
+                    nearest.blocks.extend(group);
+                    nearest.blocks.sort_unstable();
+                    nearest.claim.take();
+                }
+                _ => voices.push(voice(group)),
+            }
         }
-        rest.remove(&group, gap > GAP_TO_REFUSE);
-        sure_frames += if gap > GAP_TO_REFUSE { group.len() * BLOCK_FRAMES } else { 0 };
+        voices
     }
-    if 2 * rest.blocks.len() < all {
-        return Voices::Two;
-    }
-    for least_gap in GAPS_TO_TRIM {
-        let Some((_, run)) = furthest_run(&rest).filter(|(gap, _)| *gap > least_gap) else { break };
-        rest.remove(&run, true);
-    }
-    let is_other = (0..all).flat_map(|block| [!rest.blocks.contains(&block); BLOCK_FRAMES]).collect();
-    Voices::One { is_other, sure_frames }
-}
 
-/// The blocks that have not been dropped, and how alike each pair is. A pair that does not count has zeros.
-struct Rest {
-    blocks: Vec<usize>,
-    likeness: Array2<f32>,
-    compared: Array2<f32>,
-}
-
-impl Rest {
-    /// A block at the edge of a turn holds both voices, so those can go too.
-    fn remove(&mut self, places: &[usize], with_edges: bool) {
-        let is_near =
-            |place: usize, gone: usize| self.blocks[place].abs_diff(self.blocks[gone]) <= usize::from(with_edges);
-        let kept: Vec<usize> =
-            (0..self.blocks.len()).filter(|&place| !places.iter().any(|&gone| is_near(place, gone))).collect();
-        self.blocks = kept.iter().map(|&place| self.blocks[place]).collect();
-        for pairs in [&mut self.likeness, &mut self.compared] {
-            *pairs = pairs.select(Axis(0), &kept).select(Axis(1), &kept);
-        }
-    }
-}
-
-/// The run of blocks that is least like the others, and by how much. It is at most a fifth of them.
-fn furthest_run(rest: &Rest) -> Option<(f32, Vec<usize>)> {
-    let blocks = rest.blocks.len();
-    let sides = [&rest.likeness, &rest.compared].map(|pairs| (pairs, pairs.sum_axis(Axis(1))));
-    let gap = |run: &Range<usize>| {
-        let [(across, among), (pairs_across, pairs_among)] = sides.each_ref().map(|(pairs, rows)| {
-            let within = pairs.slice(s![run.clone(), run.clone()]).sum();
-            let across = rows.slice(s![run.clone()]).sum() - within;
-            (across, rows.sum() - within - 2.0 * across)
+    fn difference(&self, voice: &Voice, group: &[usize], probe: Option<&Probe>) -> f32 {
+        let claim = voice.claim.get_or_init(|| {
+            let voiceprint = Voiceprint::new(&self.bundle.engine, &[self.sample(&voice.blocks)]).ok()?;
+            Some(OwnPool::default().claim(self.bundle, None, &Arc::new(voiceprint)))
         });
-        (among / pairs_among.max(1.0) - across / pairs_across.max(1.0)) * (run.len() as f32).sqrt()
-    };
-    let lengths = RUN_BLOCKS.filter(|length| 5 * length <= blocks);
-    let runs = lengths.flat_map(|length| (0..=blocks - length).map(move |start| start..start + length));
-    let opening =
-        (5 * OPENING.len() <= blocks && rest.blocks[0] == 0).then(|| (OPENING_DOUBT * gap(&OPENING), OPENING));
-    runs.map(|run| (gap(&run), run))
-        .chain(opening)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(gap, run)| (gap, run.collect()))
-}
-
-/// The cosine between each pair of blocks' departures from the UBM, and 1 for each pair that counts.
-fn compare(speech: &[SpeechBlock]) -> (Array2<f32>, Array2<f32>) {
-    let blocks = speech.iter().map(SpeechBlock::frames).sum::<usize>().div_ceil(BLOCK_FRAMES);
-    let (mut likeness, mut shared_sounds) = (Array2::zeros((blocks, blocks)), Array2::<f32>::zeros((blocks, blocks)));
-    for (view, ubm) in UBMS.iter().enumerate() {
-        let features = Cepstra::new(&FrontEndSettings::standard(), view).normalised(speech);
-        let mut departures = Array2::zeros((blocks, ubm.mixtures() * ubm.dimension()));
-        let mut sounds = Array2::zeros((blocks, ubm.mixtures()));
-        for (block, frames) in features.axis_chunks_iter(Axis(0), BLOCK_FRAMES).enumerate() {
-            let Statistics { counts, residuals, .. } = Statistics::collect(ubm, frames);
-            sounds.row_mut(block).assign(&(&counts / counts.sum()).sqrt());
-            let departure = (residuals / (counts + 0.5).sqrt().insert_axis(Axis(1))).into_flat();
-            departures.row_mut(block).assign(&(&departure / departure.dot(&departure).sqrt()));
-        }
-        likeness.scaled_add(1.0 / UBMS.len() as f32, &departures.dot(&departures.t()));
-        shared_sounds += &sounds.dot(&sounds.t());
+        let likeness = probe.zip(claim.as_ref()).map(|(probe, claim)| probe.likeness(claim));
+        let ratio = likeness.as_ref().map_or(0.0, Likeness::log_likelihood_ratio);
+        let whole = [&voice.blocks, group];
+        let (met, gap) = (self.timeline.meeting(whole), |pair| gap(self.vectors.view(), pair));
+        let by_sound = if met.iter().all(|blocks| blocks.len() >= FEWEST_BLOCKS) {
+            gap(met).min(MOST_GAP) + TURN_WEIGHT * (changes(met).min(MOST_TURNS) as f32).ln()
+        } else if likeness.is_some_and(|likeness| likeness.is_blinded_by_line()) {
+            gap(whole).min(MOST_GAP_BETWEEN_LINES)
+        } else {
+            gap(whole).min(MOST_GAP_BETWEEN_RECORDINGS)
+        };
+        by_sound - RATIO_WEIGHT * ratio
     }
 
-    // Neighbouring blocks share a word too.
-    let are_apart = |(a, b): (usize, usize)| a.abs_diff(b) > 1;
-    let mut shares: Vec<f32> =
-        shared_sounds.indexed_iter().filter(|(pair, _)| are_apart(*pair)).map(|(_, &share)| share).collect();
-    shares.sort_by(|a, b| b.total_cmp(a));
-    let most_shared = shares.get((SAME_WORDS_SHARE * shares.len() as f32) as usize).copied().unwrap_or(0.0);
-    (
-        likeness,
-        Array2::from_shape_fn((blocks, blocks), |pair| f32::from(are_apart(pair) && shared_sounds[pair] < most_shared)),
-    )
-}
-
-/// The gap between the two sides of the best split, and the blocks on its smaller side.
-fn furthest_group(Rest { blocks, likeness, compared }: &Rest) -> Option<(f32, Vec<usize>)> {
-    let blocks = blocks.len();
-    let mut best: Option<(f32, Array1<f32>)> = None;
-    for seed in (0..blocks.saturating_sub(SEED_BLOCKS - 1)).step_by(2) {
-        let mut group = Array1::from_shape_fn(blocks, |block| f32::from((seed..seed + SEED_BLOCKS).contains(&block)));
-        for _ in 0..REFINEMENTS {
-            let rest = 1.0 - &group;
-            let smaller = if group.sum() < rest.sum() { &group } else { &rest };
-            if smaller.sum() < FEWEST_BLOCKS {
-                break;
-            }
-            let [to_group, to_rest] = [&group, &rest].map(|side| (likeness.dot(side), compared.dot(side)));
-            let mean = |side: &Array1<f32>, (sums, counts): &(Array1<f32>, Array1<f32>)| {
-                side.dot(sums) / side.dot(counts).max(1.0)
-            };
-            let (in_group, in_rest) = (mean(&group, &to_group), mean(&rest, &to_rest));
-            let gap = (in_group + in_rest - 2.0 * mean(&rest, &to_group)) / (1.0 + CHANCE_BLOCKS / smaller.sum());
-            if best.as_ref().is_none_or(|(best, _)| gap > *best) {
-                best = Some((gap, smaller.clone()));
-            }
-
-            let [near_group, near_rest] =
-                [to_group, to_rest].map(|(sums, counts)| sums / counts.mapv(|count| count.max(1.0)));
-            let leaning = near_group - near_rest - (in_group - in_rest) / 2.0;
-            // Turns last longer than a block, so neighbours have a say.
-            let at = |block: usize| leaning.get(block).copied().unwrap_or(0.0);
-            group = Array1::from_shape_fn(blocks, |n| f32::from(at(n.wrapping_sub(1)) + 1.3 * at(n) + at(n + 1) > 0.0));
-        }
+    /// Some of these blocks, evenly spread.
+    fn sample(&self, blocks: &[usize]) -> Vec<SpeechBlock> {
+        let blocks_of =
+            |&(samples, mask): &(&Vec<f32>, &Vec<bool>)| masked_blocks(self.bundle.engine.front_end(), samples, mask);
+        let speech = self.speech.get_or_init(|| self.recordings.iter().flat_map(blocks_of).collect());
+        let runs: Vec<&[usize]> = blocks.chunks(RUN_BLOCKS).collect();
+        let count = runs.len().min(SAMPLED_RUNS);
+        (0..count).flat_map(|run| runs[run * runs.len() / count]).map(|&block| speech[block].clone()).collect()
     }
-    best.map(|(gap, group)| (gap, (0..blocks).filter(|&block| group[block] > 0.0).collect()))
 }

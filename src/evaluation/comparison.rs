@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::lists::{Audio, ListedTrial, Recording, TrialList};
-use super::{EvaluationError, Summary, SystemScores, evaluate};
+use super::{EvaluationError, Setting, Summary, SystemScores, evaluate};
 use crate::bundle::Bundle;
-use crate::decision::{Decider, Policy};
+use crate::decision::Decider;
 use crate::training::{HeldOutSpeaker, Progress};
 
 /// Half of these impostors are of the other sex and never get in, so this is about the default policy's 1%.
@@ -72,7 +72,7 @@ fn measure(
     speakers: &[HeldOutSpeaker],
     progress: &dyn Progress,
 ) -> Result<Measurement, EvaluationError> {
-    let mut list = TrialList { models: Vec::new(), tests: Vec::new(), trials: Vec::new() };
+    let mut list = TrialList::default();
     for (speaker, held_out) in speakers.iter().enumerate() {
         let recording = |samples: &Vec<f32>| Recording {
             name: "a held-out speaker's recording".into(),
@@ -86,8 +86,11 @@ fn measure(
             list.tests.push(recording(call));
         }
     }
-    let results = evaluate(bundle, list, Policy::default(), usize::MAX, progress)?;
-    let Summary { systems, calls } = Summary::new(&results, &[SystemScores::new(bundle, Decider::NAME, &results)?]);
+    let results = evaluate(bundle, list, &Setting::default(), progress)?;
+    if let Some(failure) = results.failures_to_enrol.first() {
+        return Err(EvaluationError::NoSpeech(failure.name.clone()));
+    }
+    let Summary { systems, calls, .. } = Summary::new(&results, &[SystemScores::new(bundle, Decider::NAME, &results)?]);
     let people = speakers.iter().filter(|speaker| !speaker.calls.is_empty()).count();
     let figures = [
         (systems.first().map(|system| system.eer), people),

@@ -1,34 +1,38 @@
 //! Reads trial lists and `utt2spk` files, and finds the audio that they name.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::EvaluationError;
-use crate::audio::{FileError, audio_files, read_samples};
+use crate::audio::{FileError, audio_files, read_channel};
 
 pub struct TrialPaths {
     pub enroll: PathBuf,
     pub test: PathBuf,
     pub trials: PathBuf,
     pub utt2spk: PathBuf,
+    /// Of every audio file.
+    pub channel: Option<u32>,
 }
 
 pub struct Recording {
-    /// As the trial list spells it.
+    /// As the trial list first spells it.
     pub name: String,
     pub audio: Audio,
     pub speaker: usize,
 }
 
+#[derive(Clone)]
 pub enum Audio {
-    File(PathBuf),
+    File { path: PathBuf, channel: Option<u32> },
     Samples(Vec<f32>),
 }
 
 impl Audio {
-    pub fn samples(&self) -> Result<Vec<f32>, FileError> {
+    /// A file is read until it has given `most` samples.
+    pub fn samples(&self, most: usize) -> Result<Vec<f32>, FileError> {
         match self {
-            Self::File(path) => read_samples(path, usize::MAX),
+            Self::File { path, channel } => read_channel(path, *channel, most),
             Self::Samples(samples) => Ok(samples.clone()),
         }
     }
@@ -41,10 +45,13 @@ pub struct ListedTrial {
     pub is_genuine: bool,
 }
 
+#[derive(Default)]
 pub struct TrialList {
     pub models: Vec<Recording>,
     pub tests: Vec<Recording>,
     pub trials: Vec<ListedTrial>,
+    /// Each trial that was listed again, and is counted once.
+    pub repeats: Vec<String>,
 }
 
 /// Calls `each` with the fields of every line that has any. Its error is reported with the line's number.
@@ -87,26 +94,24 @@ fn key(name: &str) -> String {
 /// The recordings that the trials name in one folder.
 struct AudioFolder<'a> {
     folder: &'a Path,
+    channel: Option<u32>,
     files: HashMap<String, Vec<PathBuf>>,
-    places: HashMap<String, usize>,
+    places: HashMap<PathBuf, usize>,
     recordings: Vec<Recording>,
 }
 
 impl<'a> AudioFolder<'a> {
-    fn new(folder: &'a Path) -> Result<Self, EvaluationError> {
+    fn new(folder: &'a Path, channel: Option<u32>) -> Result<Self, EvaluationError> {
         let mut files: HashMap<String, Vec<PathBuf>> = HashMap::new();
         for path in
             audio_files(folder, None).map_err(|cause| EvaluationError::Unreadable { path: folder.into(), cause })?
         {
             files.entry(key(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy())).or_default().push(path);
         }
-        Ok(Self { folder, files, places: HashMap::new(), recordings: Vec::new() })
+        Ok(Self { folder, channel, files, places: HashMap::new(), recordings: Vec::new() })
     }
 
     fn place(&mut self, name: &str, speakers: &HashMap<String, usize>) -> Result<usize, String> {
-        if let Some(&place) = self.places.get(name) {
-            return Ok(place);
-        }
         let (key, folder) = (key(name), self.folder.display());
         let path = match self.files.get(&key).map_or(&[][..], Vec::as_slice) {
             [] => return Err(format!("there is no audio file for {name} in {folder}")),
@@ -115,9 +120,16 @@ impl<'a> AudioFolder<'a> {
                 format!("{name} could be any of {} files in {folder}: give its extension", several.len())
             })?,
         };
+        if let Some(&place) = self.places.get(path) {
+            return Ok(place);
+        }
         let &speaker = speakers.get(&key).ok_or_else(|| format!("the utt2spk file has no speaker for {name}"))?;
-        self.places.insert(name.into(), self.recordings.len());
-        self.recordings.push(Recording { name: name.into(), audio: Audio::File(path.clone()), speaker });
+        self.places.insert(path.clone(), self.recordings.len());
+        self.recordings.push(Recording {
+            name: name.into(),
+            audio: Audio::File { path: path.clone(), channel: self.channel },
+            speaker,
+        });
         Ok(self.recordings.len() - 1)
     }
 }
@@ -137,20 +149,28 @@ impl TrialList {
             }
         })?;
 
-        let (mut models, mut tests, mut trials) =
-            (AudioFolder::new(&paths.enroll)?, AudioFolder::new(&paths.test)?, Vec::new());
+        let (mut models, mut tests) =
+            (AudioFolder::new(&paths.enroll, paths.channel)?, AudioFolder::new(&paths.test, paths.channel)?);
+        let (mut trials, mut seen, mut repeats) = (Vec::new(), HashSet::new(), Vec::new());
         for_each_line(&paths.trials, |fields| {
-            let (model, test, is_genuine) = parse_trial(fields)?;
-            trials.push(ListedTrial {
-                model: models.place(model, &speakers)?,
-                test: tests.place(test, &speakers)?,
-                is_genuine,
-            });
+            let (model_name, test_name, is_genuine) = parse_trial(fields)?;
+            let (model, test) = (models.place(model_name, &speakers)?, tests.place(test_name, &speakers)?);
+            if is_genuine != (models.recordings[model].speaker == tests.recordings[test].speaker) {
+                let (label, owners) =
+                    if is_genuine { ("target", "two speakers") } else { ("nontarget", "one speaker") };
+                return Err(format!(
+                    "it is a {label} trial, but the utt2spk file gives {model_name} and {test_name} {owners}"
+                ));
+            }
+            match seen.insert((model, test)) {
+                true => trials.push(ListedTrial { model, test, is_genuine }),
+                false => repeats.push(format!("{model_name} {test_name}")),
+            }
             Ok(())
         })?;
         if trials.is_empty() {
             return Err(EvaluationError::NoTrials(paths.trials.clone()));
         }
-        Ok(Self { models: models.recordings, tests: tests.recordings, trials })
+        Ok(Self { models: models.recordings, tests: tests.recordings, trials, repeats })
     }
 }

@@ -1,10 +1,11 @@
-//! Measures a bundle on a trial list or on a deployment's own speakers, with the same pieces that a live call uses.
+//! Measures a bundle on a trial list, on past calls or on a deployment's own speakers, with the same pieces that a live call uses.
 
 mod comparison;
 mod lists;
 mod own_calls;
 mod own_rate;
 pub mod paper;
+mod pilot;
 mod plots;
 mod report;
 mod resampling;
@@ -15,12 +16,13 @@ mod summary;
 use std::path::PathBuf;
 
 pub use comparison::{Comparison, Measurement};
-pub use lists::{TrialList, TrialPaths};
+pub use lists::{Audio, TrialList, TrialPaths};
 pub use own_calls::{FEWEST_PEOPLE, OwnSpeaker, play_impostors, speech_for_a_call};
 pub use own_rate::{ImpostorTrial, ImpostorTrials};
-pub use report::report;
+pub use pilot::{PastCall, Person, enrol_agents, pilot};
+pub use report::{Run, report};
 pub use resampling::Estimate;
-pub use run::{Results, TrialResult, evaluate};
+pub use run::{FailureToEnrol, Results, Setting, TrialResult, evaluate};
 pub use strangers::{Stranger, strangers};
 pub use summary::{CallSummary, Summary, SystemScores, SystemSummary};
 
@@ -38,6 +40,8 @@ pub enum EvaluationError {
     File(#[from] FileError),
     #[error("{0} holds no speech to train a model on")]
     NoSpeech(String),
+    #[error("the agent {name}: {cause}")]
+    Agent { name: String, cause: String },
     #[error("there is no system called {name}; the bundle has {known}")]
     UnknownSystem { name: String, known: String },
 }

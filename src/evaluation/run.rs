@@ -7,16 +7,18 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
+use serde::Serialize;
 
 use super::EvaluationError;
-use super::lists::{Recording, TrialList};
+use super::lists::{ListedTrial, Recording, TrialList};
 use super::paper::PaperEvidence;
 use crate::bundle::{Bundle, Voiceprint};
 use crate::call::RecordedCall;
 use crate::claim::{CohortPool, MOST_OWN_SPEAKERS, Neighbourhood};
 use crate::decision::{COHORT_SIZE, Policy, Ranking, Reason};
-use crate::enrolment::{Enrolment, voiceprint};
+use crate::enrolment::{Enrolment, VoiceSearch, voiceprint};
 use crate::features::frames_in;
+use crate::signals::{Account, Agents, agents_opening};
 use crate::training::Progress;
 
 /// The amounts of speech at which a trial's score is also noted.
@@ -33,24 +35,81 @@ pub struct TrialResult {
     pub evidence: PaperEvidence,
 }
 
+/// The deployment that the trials are run in.
+pub struct Setting {
+    pub policy: Policy,
+    /// Bounds the own speakers beside the claimed one.
+    pub most_others: usize,
+    pub agents: Arc<Agents>,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        Self { policy: Policy::default(), most_others: usize::MAX, agents: Arc::default() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct FailureToEnrol {
+    pub name: String,
+    /// As the daemon names it.
+    pub reason: String,
+    pub message: String,
+}
+
 pub struct Results {
+    /// Without the models that failed to enrol, and their trials.
     pub list: TrialList,
     /// In the order of the list's trials.
     pub trials: Vec<TrialResult>,
+    pub failures_to_enrol: Vec<FailureToEnrol>,
 }
 
-/// The list's models are the deployment's own speakers, but a trial's two speakers are left out of its
-/// cohort, since a real impostor is not enrolled. `most_others` bounds the own speakers beside the claimed one.
+/// Enrols the list's models with no refusals, but for want of any speech, and runs its trials.
 pub fn evaluate(
     bundle: &Bundle,
-    list: TrialList,
-    policy: Policy,
-    most_others: usize,
+    mut list: TrialList,
+    setting: &Setting,
     progress: &dyn Progress,
 ) -> Result<Results, EvaluationError> {
     progress.begin("enrolling", list.models.len());
-    let enrolled = list.models.par_iter().map(|model| enrol(bundle, model)).inspect(|_| progress.advance());
-    let own: Vec<Arc<Voiceprint>> = enrolled.collect::<Result<_, _>>()?;
+    let enrol = |model: &Recording| -> Result<_, EvaluationError> {
+        let search = VoiceSearch { bundle, agents: &setting.agents };
+        let enrolment = Enrolment::new(&[model.audio.samples(usize::MAX)?], search, None);
+        progress.advance();
+        Ok(voiceprint(&bundle.engine, &enrolment.speech).ok())
+    };
+    let built: Vec<Option<Voiceprint>> = list.models.par_iter().map(enrol).collect::<Result<_, _>>()?;
+
+    let (mut own, mut places, mut failures_to_enrol) = (Vec::new(), Vec::new(), Vec::new());
+    for (model, built) in std::mem::take(&mut list.models).into_iter().zip(built) {
+        places.push(built.is_some().then_some(own.len()));
+        match built {
+            Some(built) => {
+                own.push(Arc::new(built));
+                list.models.push(model);
+            }
+            None => failures_to_enrol.push(FailureToEnrol {
+                name: model.name,
+                reason: "not_enough_speech".into(),
+                message: "the recording holds no speech".into(),
+            }),
+        }
+    }
+    let renumbered = |trial: ListedTrial| Some(ListedTrial { model: places[trial.model]?, ..trial });
+    list.trials = list.trials.into_iter().filter_map(renumbered).collect();
+    Ok(Results { trials: run_trials(bundle, &list, &own, setting, progress)?, list, failures_to_enrol })
+}
+
+/// The `own` voiceprints are those of the list's models, who are the deployment's own speakers. But a trial's two
+/// speakers are left out of its cohort, since a real impostor is not enrolled.
+pub(super) fn run_trials(
+    bundle: &Bundle,
+    list: &TrialList,
+    own: &[Arc<Voiceprint>],
+    setting @ &Setting { most_others, .. }: &Setting,
+    progress: &dyn Progress,
+) -> Result<Vec<TrialResult>, EvaluationError> {
     let own_in_pool = if most_others == 0 { 0 } else { own.len().min(MOST_OWN_SPEAKERS) };
     let pool = CohortPool::new(&bundle.pool, &own[..own_in_pool], bundle.decider.duplicates);
     let account = |model: usize| {
@@ -66,7 +125,8 @@ pub fn evaluate(
     progress.begin("calling", list.tests.len());
     let call = |(test, places): (&Recording, &Vec<usize>)| -> Result<Vec<_>, EvaluationError> {
         let claimed = places.iter().map(|&place| &own[list.trials[place].model]);
-        let speech = RecordedCall::speech_in(&bundle.engine, &test.audio.samples()?);
+        let mut speech = RecordedCall::speech_in(&bundle.engine, &test.audio.samples(usize::MAX)?);
+        speech.drain(..agents_opening(bundle, &setting.agents, &speech));
         let call = RecordedCall::new(&bundle.engine, pool.members().chain(claimed), speech);
         progress.advance();
 
@@ -75,25 +135,19 @@ pub fn evaluate(
             let ((neighbourhood, others), parties) = (&accounts[model], [test.speaker, list.models[model].speaker]);
             let others = others.iter().copied().filter(|&other| !parties.contains(&list.models[other].speaker));
             let ranking = neighbourhood.ranking(others.take(most_others), |_| true);
-            (place, judge(bundle, policy, &call, neighbourhood, &ranking))
+            (place, judge(bundle, setting, &call, neighbourhood, &ranking))
         };
         Ok(places.iter().map(trial).collect())
     };
     let results: Vec<Vec<_>> = list.tests.par_iter().zip(&by_test).map(call).collect::<Result<_, _>>()?;
     let mut results: Vec<(usize, TrialResult)> = results.into_iter().flatten().collect();
     results.sort_unstable_by_key(|(place, _)| *place);
-    Ok(Results { trials: results.into_iter().map(|(_, result)| result).collect(), list })
-}
-
-fn enrol(bundle: &Bundle, model: &Recording) -> Result<Arc<Voiceprint>, EvaluationError> {
-    let enrolment = Enrolment::new(&[model.audio.samples()?]);
-    let built = voiceprint(&bundle.engine, &enrolment.speech);
-    built.map(Arc::new).map_err(|_| EvaluationError::NoSpeech(model.name.clone()))
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
 fn judge(
     bundle: &Bundle,
-    policy: Policy,
+    &Setting { policy, ref agents, .. }: &Setting,
     call: &RecordedCall,
     neighbourhood: &Neighbourhood,
     ranking: &Ranking,
@@ -101,7 +155,7 @@ fn judge(
     let claim = neighbourhood.claim(ranking.cohort(COHORT_SIZE));
     let judge = claim.judge(bundle, policy);
     let score = |frames| judge.assess(&call.evidence_after(frames, &claim)).scores.log_likelihood_ratio;
-    let decision = call.decide(bundle, claim.clone(), policy);
+    let decision = call.decide(bundle, Account { agents: Arc::clone(agents), ..claim.clone().into() }, policy);
     let whole_pool = neighbourhood.claim(ranking.cohort(usize::MAX));
     TrialResult {
         score: score(usize::MAX),

@@ -1,10 +1,14 @@
 //! Error rates, their confidence intervals, and tests between systems. Rates are fractions.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde::Serialize;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
+use super::lists::ListedTrial;
+use super::own_calls::FEWEST_PEOPLE;
 use super::resampling::{Draw, Draws, Estimate};
-use super::run::{Results, SPEECH_SECONDS};
+use super::run::{FailureToEnrol, Results, SPEECH_SECONDS, TrialResult};
 use super::{EvaluationError, paper};
 use crate::bundle::Bundle;
 use crate::decision::{Costs, Decider, Outcome, ScoreSet};
@@ -72,6 +76,9 @@ pub struct CallSummary {
     pub genuine_rejected: Option<Estimate>,
     pub impostors_accepted: Option<Estimate>,
     pub impostors_rejected: Option<Estimate>,
+    /// How many calls ended for each reason.
+    pub genuine_reasons: BTreeMap<&'static str, usize>,
+    pub impostor_reasons: BTreeMap<&'static str, usize>,
     pub median_speech_to_accept: Option<f64>,
     /// `(seconds of speech, equal error rate)` for the deciding system.
     pub eer_by_speech: Vec<(u64, f64)>,
@@ -82,6 +89,12 @@ pub struct Summary {
     /// Empty unless the list has both genuine and impostor trials.
     pub systems: Vec<SystemSummary>,
     pub calls: CallSummary,
+    pub enrolled: usize,
+    pub failures_to_enrol: Vec<FailureToEnrol>,
+    /// How many people made the calls.
+    pub callers: usize,
+    /// If not, the intervals mean nothing.
+    pub has_enough_speakers: bool,
 }
 
 /// Gives a list's figures with their intervals.
@@ -115,7 +128,7 @@ impl<'a> Resampler<'a> {
             }
             [ended_so / all]
         });
-        rate.value.is_finite().then_some(rate)
+        rate.value.is_finite().then(|| rate.allowing_for_unseen(self.results.parties(of_genuine).len()))
     }
 
     fn system(&self, system: &SystemScores, first: &SystemScores) -> SystemSummary {
@@ -157,6 +170,25 @@ fn mcnemar(only_first: u64, only_second: u64) -> f64 {
 }
 
 impl Results {
+    fn of_class(&self, of_genuine: bool) -> impl Iterator<Item = (&ListedTrial, &TrialResult)> {
+        self.list.trials.iter().zip(&self.trials).filter(move |(listed, _)| listed.is_genuine == of_genuine)
+    }
+
+    /// Each pair of speakers who meet in such a trial. Their trials are much alike, so they are as one try.
+    fn parties(&self, of_genuine: bool) -> HashSet<[usize; 2]> {
+        let parties = |(trial, _): (&ListedTrial, _)| {
+            let (claimed, caller) = (self.list.models[trial.model].speaker, self.list.tests[trial.test].speaker);
+            [claimed.min(caller), claimed.max(caller)]
+        };
+        self.of_class(of_genuine).map(parties).collect()
+    }
+
+    fn reasons(&self, of_genuine: bool) -> BTreeMap<&'static str, usize> {
+        let mut counts = BTreeMap::new();
+        self.of_class(of_genuine).for_each(|(_, trial)| *counts.entry(trial.reason.name()).or_default() += 1);
+        counts
+    }
+
     pub fn score_set(&self, scores: impl Iterator<Item = f64>) -> ScoreSet {
         ScoreSet::weighted(scores.zip(&self.list.trials).map(|(score, trial)| (score, trial.is_genuine, 1.0)).collect())
     }
@@ -165,12 +197,12 @@ impl Results {
 impl Summary {
     pub fn new(results: &Results, systems: &[SystemScores]) -> Self {
         let resampler = Resampler::new(results);
-        let genuine = || results.trials.iter().zip(&results.list.trials).filter(|(_, listed)| listed.is_genuine);
+        let genuine = || results.of_class(true).map(|(_, trial)| trial);
         let (genuine_calls, impostor_calls) = (genuine().count(), results.trials.len() - genuine().count());
         let has_both = genuine_calls > 0 && impostor_calls > 0;
 
-        let accepted = genuine().filter(|(trial, _)| trial.reason.outcome() == Outcome::Accept);
-        let mut frames: Vec<usize> = accepted.map(|(trial, _)| trial.frames).collect();
+        let accepted = genuine().filter(|trial| trial.reason.outcome() == Outcome::Accept);
+        let mut frames: Vec<usize> = accepted.map(|trial| trial.frames).collect();
         frames.sort_unstable();
         let eer_after = |(place, seconds): (usize, u64)| {
             (
@@ -180,7 +212,14 @@ impl Summary {
                     .equal_error_rate(),
             )
         };
+        let (list, people) = (&results.list, |speakers: HashSet<usize>| speakers.len());
+        let callers = people(list.trials.iter().map(|trial| list.tests[trial.test].speaker).collect());
+        let claimed = people(list.trials.iter().map(|trial| list.models[trial.model].speaker).collect());
         Self {
+            enrolled: list.models.len(),
+            failures_to_enrol: results.failures_to_enrol.clone(),
+            callers,
+            has_enough_speakers: callers.min(claimed) >= FEWEST_PEOPLE,
             systems: systems.iter().filter(|_| has_both).map(|system| resampler.system(system, &systems[0])).collect(),
             calls: CallSummary {
                 genuine_calls,
@@ -189,6 +228,8 @@ impl Summary {
                 genuine_rejected: resampler.rate(true, Outcome::Reject),
                 impostors_accepted: resampler.rate(false, Outcome::Accept),
                 impostors_rejected: resampler.rate(false, Outcome::Reject),
+                genuine_reasons: results.reasons(true),
+                impostor_reasons: results.reasons(false),
                 median_speech_to_accept: frames.get(frames.len() / 2).map(|&frames| duration_of(frames).as_secs_f64()),
                 eer_by_speech: SPEECH_SECONDS.into_iter().enumerate().filter(|_| has_both).map(eer_after).collect(),
             },

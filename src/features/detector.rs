@@ -30,9 +30,9 @@ const TRUST: RangeInclusive<f32> = -40.0..=10.0;
 /// A tone lasts this many frames, and its edges splash as far again.
 const TONE_FRAMES: usize = 3;
 
-/// Fitted by `assets/speech-detector/fit.py`.
+/// Fitted by `assets/fitting/speech_detector.py`.
 static NETWORK: LazyLock<Network> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../assets/speech-detector/network.json")).expect("the asset is valid")
+    serde_json::from_str(include_str!("../../assets/speech-detector.json")).expect("the asset is valid")
 });
 
 #[derive(Deserialize)]

@@ -107,7 +107,7 @@ fn code_of(refusal: Refusal) -> Code {
     use Refusal as R;
     match refusal {
         R::NoSuchSpeaker | R::NoSuchDecision | R::NoSuchBundle | R::NoSuchNetwork | R::NoSuchJob => Code::NotFound,
-        R::NoSuchKey | R::NoSuchFraudster | R::NoSuchCall | R::NoHeldSpeech => Code::NotFound,
+        R::NoSuchKey | R::NoSuchFraudster | R::NoSuchAgent | R::NoSuchCall | R::NoHeldSpeech => Code::NotFound,
         R::AlreadyEnrolled | R::NameTaken => Code::AlreadyExists,
         R::ChangedMeanwhile => Code::Aborted,
         _ => Code::FailedPrecondition,

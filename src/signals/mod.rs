@@ -1,5 +1,6 @@
 //! Checks that watch a call's speech and evidence, and can delay or veto its verdict.
 
+mod agents;
 mod audio_quality;
 mod faint_voice;
 mod replay;
@@ -8,6 +9,7 @@ mod signal;
 mod speaker_change;
 mod watchlist;
 
+pub use agents::{AGENT_FALSE_ALARM_RATE, Agents, MOST_AGENTS, agents_opening};
 pub use set::{Account, SignalSettings, Signals};
 pub use signal::{Alert, CallSoFar, Proposal, ScoredBlock, Verdict};
 pub use watchlist::{MOST_FRAUDSTERS, Screening, Watchlist};

@@ -1,5 +1,8 @@
 //! The signals of one call, and how their answers are combined.
 
+use std::sync::Arc;
+
+use super::agents::{Agents, KnownAgent};
 use super::audio_quality::AudioQuality;
 use super::faint_voice::FaintVoice;
 use super::replay::Replay;
@@ -29,11 +32,12 @@ pub struct Account {
     /// Of the speaker's last accepted calls, and of their enrolment before it was trimmed.
     pub known_audio: Fingerprint,
     pub screening: Option<Screening>,
+    pub agents: Arc<Agents>,
 }
 
 impl From<Claim> for Account {
     fn from(claim: Claim) -> Self {
-        Self { claim, known_audio: Fingerprint::default(), screening: None }
+        Self { claim, known_audio: Fingerprint::default(), screening: None, agents: Arc::default() }
     }
 }
 
@@ -49,6 +53,7 @@ impl Signals {
         let signals = [
             settings.detects_replay.then(|| boxed(Replay::new(account.known_audio))),
             account.screening.map(|screening| boxed(WatchlistSignal::new(screening))),
+            (!account.agents.is_empty()).then(|| boxed(KnownAgent(account.agents))),
             Some(boxed(AudioQuality::new(format, settings.detects_wrong_rate))),
             Some(boxed(FaintVoice)),
             settings.detects_speaker_change.then(|| boxed(SpeakerChange::default())),
@@ -58,6 +63,10 @@ impl Signals {
 
     pub fn admit(&mut self, claim: &Claim, block: &SpeechBlock) -> bool {
         self.0.iter_mut().all(|signal| signal.admits(claim, block))
+    }
+
+    pub fn disown(&self, call: CallSoFar) -> bool {
+        self.0.iter().any(|signal| signal.disowns(call))
     }
 
     pub fn need_samples(&self) -> bool {

@@ -1,7 +1,7 @@
 //! What every signal sees of a call, and how it answers.
 
 use crate::bundle::Bundle;
-use crate::claim::Claim;
+use crate::claim::{Claim, Probe};
 use crate::decision::{Reason, lead};
 use crate::engine::Totals;
 use crate::features::SpeechBlock;
@@ -18,7 +18,12 @@ pub struct CallSoFar<'a> {
     pub totals: &'a Totals,
 }
 
-impl CallSoFar<'_> {
+impl<'a> CallSoFar<'a> {
+    /// The speech so far, to look for in a list.
+    pub fn probe(&self) -> Option<Probe<'a>> {
+        Some(Probe::with_sketch(self.bundle, self.speech, self.totals.sketch(&self.bundle.engine, self.speech).ok()?))
+    }
+
     /// The claimed model's lead over its cohort, summed over the frames.
     pub fn summed_lead(&self) -> f64 {
         lead(&self.totals.frame_ratios)
@@ -74,6 +79,11 @@ pub trait Signal: Send + Sync {
     /// Whether `block` may be scored.
     fn admits(&mut self, _claim: &Claim, _block: &SpeechBlock) -> bool {
         true
+    }
+
+    /// Whether all the speech so far was not the caller's, so that scoring must start again.
+    fn disowns(&self, _call: CallSoFar) -> bool {
+        false
     }
 
     /// Whether blocks must still carry their samples.

@@ -100,6 +100,10 @@ pub enum Refusal {
     NoSuchFraudster,
     #[error("the watchlist is full: it takes {} entries", crate::signals::MOST_FRAUDSTERS)]
     WatchlistFull,
+    #[error("there is no such agent")]
+    NoSuchAgent,
+    #[error("the list of agents is full: it takes {} entries", crate::signals::MOST_AGENTS)]
+    TooManyAgents,
     #[error("no call with that id is registered")]
     NoSuchCall,
     #[error("no speech is held for that call: it was not asked for, is not yet stored, or has been erased")]

@@ -35,7 +35,7 @@ pub use speakers::enrolled::{Enrolled, SpeakerSpeech};
 pub use speakers::enrolling::{Change, NewSpeech, Permit};
 pub use speakers::erasure::Applied;
 pub use speakers::fingerprints::FingerprintPiece;
-pub use speakers::fraudsters::{Fraudster, FraudsterVoice};
+pub use speakers::lists::{Listed, ListedId, ListedVoice};
 pub use speakers::pool::{PoolMember, PoolSwap};
 pub use speakers::records::{Bar, SpeakerRecord, SpeakerState};
 pub use speakers::sample::{SampledSpeaker, SpeakerSample};

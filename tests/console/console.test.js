@@ -22,7 +22,7 @@ const folder = mkdtempSync(join(tmpdir(), "voicegate-console-"));
 const microphone = join(folder, "microphone.wav");
 const enrolment = makeWav(join(folder, "enrolment.wav"), ["allison-1"]);
 const genuine = makeWav(join(folder, "genuine.wav"), ["allison-2"]);
-const impostor = makeWav(join(folder, "impostor.wav"), ["carlo-2"]);
+const impostor = makeWav(join(folder, "impostor.wav"), ["impostor"]);
 const browser = await launchBrowser(microphone);
 
 after(async () => {
@@ -80,7 +80,7 @@ test("the microphone enrols a speaker, lets her in and keeps an impostor out", a
     assert.ok((await user.series(field)).points >= 4, field);
   }
 
-  makeWav(microphone, ["carlo-2"]);
+  makeWav(microphone, ["impostor"]);
   await user.button("Verify").click();
   await user.waitForAudio(8);
   await user.button("Finish").click();
@@ -117,7 +117,7 @@ test("a file scores as on the command line, and its second use is a replay", asy
   assert.match(await user.run("Verify", "allison", genuine), /^Inconclusive: This speaker is not enrolled/);
   assert.match(await user.run("Enrol", "allison", enrolment), /^Enrolled/);
   assert.match(await user.run("Enrol", "allison", enrolment), /^Could not enrol: The speaker is already enrolled/);
-  assert.match(await user.run("Verify", "allison", oggOf("carlo-2")), /^Rejected: The voice/);
+  assert.match(await user.run("Verify", "allison", oggOf("impostor")), /^Rejected: The voice/);
   assert.match(await user.run("Verify", "allison", genuine), /^Accepted/);
   const shown = (await user.series("log_likelihood_ratio")).latest;
   assert.match(await user.run("Verify", "allison", genuine), /^Rejected: This is a recording/);
@@ -151,7 +151,7 @@ test("channels that differ need a choice, and only the chosen one is heard", asy
   const copies = makeWav(join(folder, "copies.wav"), ["allison-1", "allison-1"], "amerge");
   assert.match(await user.run("Enrol", "allison", copies), /^Enrolled/);
 
-  await user.fill("allison", makeWav(join(folder, "both.wav"), ["carlo-2", "allison-2"], "amerge"));
+  await user.fill("allison", makeWav(join(folder, "both.wav"), ["impostor", "allison-2"], "amerge"));
   const channel = page.getByLabel("Caller's channel");
   await channel.waitFor();
   await user.button("Verify").click();

@@ -101,8 +101,8 @@ fn keys_and_ids_stay_out_of_logs_and_metrics_and_keys_out_of_the_store() {
     for (words, exit_code) in [
         ("enroll secret-id assets/voices/allison-1.ogg", 0),
         ("enroll secret-id assets/voices/allison-1.ogg", 2),
-        ("verify secret-id assets/voices/carlo-2.ogg --call-id secret-call", 1),
-        ("verify secret-id assets/voices/carlo-2.ogg", 3),
+        ("verify secret-id assets/voices/impostor.ogg --call-id secret-call", 1),
+        ("verify secret-id assets/voices/impostor.ogg", 3),
         ("calls claim secret-call secret-id", 2),
         ("speakers delete secret-id", 0),
     ] {

@@ -55,7 +55,7 @@ fn as_people_save_it(clean: &[f32]) -> Vec<(String, (Encoding, u32), Vec<u8>)> {
 async fn every_kind_of_usable_audio_gets_the_clean_decision_in_streams_and_in_files() {
     let deployment = Deployment::embedded();
     let (served, client) = deployment.serve_allison(&[]).await;
-    for (caller, expected, exit_code) in [("allison-2", Reason::Match, 0), ("carlo-2", Reason::Mismatch, 1)] {
+    for (caller, expected, exit_code) in [("allison-2", Reason::Match, 0), ("impostor", Reason::Mismatch, 1)] {
         for (name, format, file) in as_people_save_it(&voice(caller)[..20 * SECOND]) {
             // A faint voice may be an echo, so it is rejected only if the call ends before the most speech.
             let (expected, exit_code) = match (expected, name.as_str()) {

@@ -123,7 +123,7 @@ fn speech_before_a_late_claim_counts() {
 #[test]
 fn a_very_late_claim_is_judged_on_the_latest_speech() {
     let mut call = Call::new(Arc::clone(&STARTER), settings());
-    say(&mut call, &[voice("allison-2"), voice("carlo-2")].concat());
+    say(&mut call, &[voice("allison-2"), voice("impostor")].concat());
     call.handle_claim(Ok(claim(&ALLISON)));
     assert_eq!(only_decision(&hang_up(call)).reason, Reason::Mismatch);
 }
@@ -148,7 +148,7 @@ fn audio_during_a_pause_is_ignored() {
 
 #[test]
 fn a_continuous_call_gets_the_same_one_decision_and_goes_on_scoring() {
-    let samples = [voice("carlo-2"), voice("allison-2").repeat(4)].concat();
+    let samples = [voice("impostor"), voice("allison-2").repeat(4)].concat();
     let (short, long) = (events_of(settings(), &samples), events_of(continuous(), &samples));
     assert_eq!(only_decision(&long).reason, Reason::Mismatch);
     assert_eq!(long[..short.len()], short);
@@ -167,7 +167,7 @@ fn the_policy_sets_the_least_speech() {
 fn the_same_hold_music_in_enrolment_and_call_does_not_help_an_impostor() {
     let voiceprint = enrolled([hold_music(), voice("allison-1")].concat());
     assert_eq!(decide(&voiceprint, &hold_music()).speech, Duration::ZERO);
-    assert_eq!(decide(&voiceprint, &[hold_music(), voice("carlo-2")].concat()).reason, Reason::Mismatch);
+    assert_eq!(decide(&voiceprint, &[hold_music(), voice("impostor")].concat()).reason, Reason::Mismatch);
     assert_eq!(decide(&voiceprint, &[hold_music(), voice("allison-2")].concat()).reason, Reason::Match);
 }
 

@@ -22,7 +22,7 @@ fn a_speaker_is_enrolled_verified_looked_up_and_deleted() {
 
     for (claimed, file, code, outcome, reason) in [
         ("allison", "allison-2", 0, "accept", "match"),
-        ("allison", "carlo-2", 1, "reject", "mismatch"),
+        ("allison", "impostor", 1, "reject", "mismatch"),
         ("nobody", "carlo-2", 3, "inconclusive", "not_enrolled"),
     ] {
         for flags in [&[][..], &["--continuous", "--chunk-ms", "7"]] {
@@ -51,7 +51,7 @@ fn stereo_needs_the_callers_channel_and_bad_files_store_nothing() {
     let deployment = Deployment::embedded();
     let served = deployment.serve(&[]);
     let [stereo, broken, text] = ["two sides.wav", "broken.wav", "notes.wav"].map(|name| folder.path().join(name));
-    write_wav(&stereo, &[&voice("carlo-2"), &voice("allison-2")]);
+    write_wav(&stereo, &[&voice("impostor"), &voice("allison-2")]);
     write_wav(&broken, &[&[&voice("allison-2")[..SECOND], &[f32::NAN]].concat()]);
     std::fs::write(&text, "not audio").unwrap();
 

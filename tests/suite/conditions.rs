@@ -73,7 +73,7 @@ fn a_customer_whose_sample_rate_is_wrong_is_not_rejected() {
 #[test]
 fn an_echo_before_the_caller_speaks_does_not_reject_them() {
     let caller = voice("allison-2");
-    let echo = below(&caller, &voice("carlo-2")[..8 * SECOND], 25.0);
+    let echo = below(&caller, &voice("impostor")[..8 * SECOND], 25.0);
     assert_eq!(decide(&ALLISON, &[&echo[..], &caller].concat()).reason, Reason::Match);
     assert_eq!(decide(&ALLISON, &echo).reason, Reason::Mismatch);
 }

@@ -20,7 +20,7 @@ async fn calls_end_in_accept_reject_or_inconclusive_and_are_recorded() {
     let mut sent = Vec::new();
     for (claimed, samples, expected) in [
         ("allison", voice("allison-2"), (Outcome::Accept, Reason::Match)),
-        ("allison", voice("carlo-2"), (Outcome::Reject, Reason::Mismatch)),
+        ("allison", voice("impostor"), (Outcome::Reject, Reason::Mismatch)),
         ("allison", voice("allison-2")[..SECOND].to_vec(), (Outcome::Inconclusive, Reason::NotEnoughSpeech)),
         ("nobody", voice("allison-2"), (Outcome::Inconclusive, Reason::NotEnrolled)),
     ] {

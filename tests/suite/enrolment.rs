@@ -1,40 +1,39 @@
 use std::time::Duration;
 
 use voicegate::decision::{Outcome, Reason};
-use voicegate::enrolment::{Enrolment, EnrolmentError, LEAST_ENROLMENT_SPEECH};
+use voicegate::enrolment::{EnrolmentError, LEAST_ENROLMENT_SPEECH};
 
 use crate::support::sounds::{SECOND, VOICES, hold_music, shifted, voice};
-use crate::support::{decide, enrolled};
+use crate::support::{decide, enrolled, enrolment};
 
 #[test]
 fn one_voice_enrols_whether_in_one_file_or_many() {
     for name in VOICES {
         let samples = voice(&format!("{name}-1"));
         let pieces: Vec<Vec<f32>> = samples.chunks(3 * SECOND).map(<[f32]>::to_vec).collect();
-        Enrolment::new(&pieces).check(LEAST_ENROLMENT_SPEECH).unwrap();
-        Enrolment::new(&[samples]).check(LEAST_ENROLMENT_SPEECH).unwrap();
+        enrolment(&pieces).check(LEAST_ENROLMENT_SPEECH).unwrap();
+        let whole = enrolment(&[samples]);
+        whole.check(LEAST_ENROLMENT_SPEECH).unwrap();
+        assert!(whole.other_voice < Duration::from_secs(5), "{name}: {:?}", whole.other_voice);
     }
 }
 
 #[test]
 fn music_is_not_enough_speech() {
     let audio = [hold_music(), voice("june-1")[..5 * SECOND].to_vec(), hold_music()].concat();
-    assert!(matches!(
-        Enrolment::new(&[audio]).check(LEAST_ENROLMENT_SPEECH),
-        Err(EnrolmentError::NotEnoughSpeech { .. })
-    ));
+    assert!(matches!(enrolment(&[audio]).check(LEAST_ENROLMENT_SPEECH), Err(EnrolmentError::NotEnoughSpeech { .. })));
 }
 
 #[test]
-fn a_short_turn_by_an_agent_is_dropped_and_opens_nothing() {
+fn a_few_words_by_an_agent_are_dropped_and_open_nothing() {
     let (customer, agent) = (voice("allison-1"), voice("carlo-1"));
-    let audio = [&customer[..20 * SECOND], &agent[..6 * SECOND], &customer[20 * SECOND..]].concat();
-    let enrolment = Enrolment::new(std::slice::from_ref(&audio));
-    enrolment.check(LEAST_ENROLMENT_SPEECH).unwrap();
-    assert!(enrolment.other_voice > Duration::from_secs(4), "{:?}", enrolment.other_voice);
+    let audio = [&customer[..20 * SECOND], &agent[..2 * SECOND], &customer[20 * SECOND..]].concat();
+    let found = enrolment(std::slice::from_ref(&audio));
+    found.check(LEAST_ENROLMENT_SPEECH).unwrap();
+    assert!(found.other_voice > Duration::from_secs(1), "{:?}", found.other_voice);
 
     let voiceprint = enrolled(audio);
-    assert_eq!(decide(&voiceprint, &voice("carlo-2")).reason, Reason::Mismatch);
+    assert_ne!(decide(&voiceprint, &voice("carlo-2")).reason, Reason::Match);
     assert_eq!(decide(&voiceprint, &voice("allison-2")).reason, Reason::Match);
 }
 
@@ -47,9 +46,13 @@ fn an_agent_who_sounds_like_the_customer_opens_nothing() {
 }
 
 #[test]
-fn two_voices_in_like_measure_are_refused() {
-    let enrolment = Enrolment::new(&[[voice("june-1"), voice("allison-2")].concat()]);
-    assert!(matches!(enrolment.check(LEAST_ENROLMENT_SPEECH), Err(EnrolmentError::SecondVoice)));
+fn two_voices_are_refused_whoever_says_more() {
+    for seconds in [10, 30] {
+        let found = enrolment(&[[&voice("june-1")[..], &voice("allison-2")[..seconds * SECOND]].concat()]);
+        assert!(matches!(found.check(LEAST_ENROLMENT_SPEECH), Err(EnrolmentError::SecondVoice(_))), "{seconds} s");
+    }
+    let found = enrolment(&[voice("june-1"), voice("carlo-1")]);
+    assert!(found.check(LEAST_ENROLMENT_SPEECH).unwrap_err().to_string().contains("s of recording 2"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::support::deployment::Deployment;
 use crate::support::process::{run, voicegate};
-use crate::support::sounds::{SECOND, VOICES, quicker, shifted, voice, voice_path, write_wav};
+use crate::support::sounds::{SECOND, VOICES, quicker, shifted, silence, voice, voice_path, write_wav};
 
 const CUSTOMERS: [(&str, u32); 6] =
     [("allison", 0), ("allison", 3), ("june", 0), ("june", 4), ("carlo", 0), ("ivrvoice", 0)];
@@ -128,6 +128,8 @@ fn a_bad_line_is_named_and_no_scores_are_written() {
     for (line, cause) in [
         ("june0 absent target", "trials, line 3: there is no audio file for absent"),
         ("june0 ownerless target", "trials, line 3: the utt2spk file has no speaker for ownerless"),
+        ("june0 carlo0-3s target", "line 3: it is a target trial, but the utt2spk file gives june0 and carlo0-3s two"),
+        ("june0 june0-3s nontarget", "line 3: it is a nontarget trial, but"),
         ("june0 june0-3s perhaps", "trials, line 3: expected"),
     ] {
         std::fs::write(folder.path().join("trials"), format!("june0 june0-3s target\n\n{line}\n")).unwrap();
@@ -135,6 +137,22 @@ fn a_bad_line_is_named_and_no_scores_are_written() {
         assert!(!folder.path().join("out").exists());
     }
     run(eval(folder.path()).args(["--system", "magic"])).assert_error("no system called magic");
+}
+
+#[test]
+fn a_silent_enrolment_and_a_repeated_trial_are_named_and_the_rest_go_on() {
+    let folder = trial_folder();
+    let silence = silence(30);
+    write_wav(&folder.path().join("enroll/june0.wav"), &[&voice("june-1"), &voice("carlo-1")]);
+    write_wav(&folder.path().join("enroll/carlo0.wav"), &[&silence]);
+    let trials = "june0 june0-22s target\ncarlo0 june0-22s nontarget\njune0.wav june0-22s target\n";
+    std::fs::write(folder.path().join("trials"), trials).unwrap();
+    run(&mut eval(folder.path())).assert_error("channel");
+
+    let summary = run(eval(folder.path()).args(["--channel", "0", "--json"])).succeeded().objects().remove(0);
+    assert_eq!(summary["failures_to_enrol"][0]["name"], "carlo0");
+    assert!(summary["left_out"][0].as_str().unwrap().contains("june0.wav june0-22s is repeated"));
+    assert_eq!((read(&folder, "out").lines().count(), &summary["has_enough_speakers"]), (1, &false.into()));
 }
 
 #[test]

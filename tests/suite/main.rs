@@ -18,6 +18,7 @@ mod limits;
 mod memory;
 mod names;
 mod networks;
+mod pilot;
 mod reference;
 mod settings;
 mod speech;

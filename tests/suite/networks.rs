@@ -7,7 +7,7 @@ use voicegate::bundle::BundleFile;
 use voicegate::call::{Call, CallSettings, Event, RecordedCall};
 use voicegate::claim::OwnPool;
 use voicegate::decision::{Evidence, Policy};
-use voicegate::enrolment::{Enrolment, voiceprint};
+use voicegate::enrolment::voiceprint;
 use voicegate::server::api::{self, Reason};
 use voicegate::server::{Config, Daemon};
 
@@ -16,7 +16,7 @@ use crate::support::grpc::{Client, audio, decision_in, start};
 use crate::support::onnx::{network, tiny_network};
 use crate::support::process::{run, voicegate};
 use crate::support::sounds::{SECOND, voice, write_corpus};
-use crate::support::{STARTER, call_with, eventually, say, settings};
+use crate::support::{STARTER, call_with, eventually, say, settings, speech_of};
 
 /// Its GMM is small, so that it is quick to train.
 static NEURAL: LazyLock<Arc<BundleFile>> = LazyLock::new(|| {
@@ -79,7 +79,7 @@ fn scores_roll_each_half_second_and_the_network_only_samples_after_the_decision(
 #[test]
 fn the_networks_evidence_is_added_and_evaluation_sees_the_same() {
     let samples = voice("june-2");
-    let june = Arc::new(voiceprint(&NEURAL.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap());
+    let june = Arc::new(voiceprint(&NEURAL.engine, &speech_of(voice("june-1"))).unwrap());
     let (claim, blocks) =
         (OwnPool::default().claim(&NEURAL, None, &june), RecordedCall::speech_in(&NEURAL.engine, &samples));
     let totals = NEURAL.engine.score(&claim.models(), &blocks);

@@ -3,3 +3,4 @@
 pub mod connection;
 pub mod download;
 pub mod recording;
+pub mod voice;

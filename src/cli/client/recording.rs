@@ -96,6 +96,7 @@ impl Server {
 pub async fn enrol(
     mut trainer: Trainer,
     first: Vec<enroll_request::Input>,
+    commit: api::Commit,
     recordings: impl Iterator<Item = anyhow::Result<Recording>> + Send + 'static,
 ) -> anyhow::Result<api::EnrollResponse> {
     use enroll_request::Input;
@@ -103,7 +104,7 @@ pub async fn enrol(
         first,
         format: Input::Recording,
         audio: Input::Audio,
-        commit: Input::Commit(api::Commit {}),
+        commit: Input::Commit(commit),
         request: |input| api::EnrollRequest { input: Some(input) },
     };
     upload(messages, recordings, async |requests| trainer.enroll(requests).await).await
@@ -123,7 +124,6 @@ pub struct UploadMessages<Input, Request> {
 pub async fn upload<Input: Send + 'static, Request: Send + 'static, Response>(
     UploadMessages { first, format, audio, commit, request }: UploadMessages<Input, Request>,
     recordings: impl Iterator<Item = anyhow::Result<Recording>> + Send + 'static,
-
     method: impl AsyncFnOnce(ReceiverStream<Request>) -> Result<tonic::Response<Response>, Status>,
 ) -> anyhow::Result<Response> {
     let (sender, requests) = mpsc::channel(QUEUED_MESSAGES);

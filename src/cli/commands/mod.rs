@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod agents;
 pub mod audit;
 pub mod bundles;
 pub mod calls;

@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
-
 use crate::cli::client::connection::{Server, for_each_page, reply};
-use crate::cli::client::recording::{Recording, UploadMessages, upload};
+use crate::cli::client::recording::{UploadMessages, upload};
+use crate::cli::client::voice::VoiceArgs;
 use crate::cli::output::printer::Output;
-use crate::cli::output::words::{timestamp, whole_seconds};
 use crate::ids::FraudsterId;
 use crate::server::api;
 use crate::server::api::add_fraudster_request::Input;
@@ -18,12 +16,11 @@ pub enum Command {
     Add {
         /// Your name for the fraudster
         id: FraudsterId,
-        /// Recordings of their voice alone
+        /// Recordings of their voice
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        /// Their channel, from 0
-        #[arg(long, value_name = "N")]
-        channel: Option<u32>,
+        #[command(flatten)]
+        voice: VoiceArgs,
     },
     /// List the fraudsters
     List,
@@ -35,17 +32,16 @@ impl Command {
     pub async fn run(self, server: &Server, output: Output) -> anyhow::Result<()> {
         let mut trainer = server.trainer().await?;
         match self {
-            Self::Add { id, files, channel } => {
-                let recordings = files.into_iter().map(move |path| Recording::open(&path, channel));
+            Self::Add { id, files, voice } => {
                 let messages = UploadMessages {
                     first: vec![Input::FraudsterId(id.as_str().into())],
                     format: Input::Recording,
                     audio: Input::Audio,
-                    commit: Input::Commit(api::Commit {}),
+                    commit: Input::Commit(voice.commit()),
                     request: |input| api::AddFraudsterRequest { input: Some(input) },
                 };
                 let send = async |requests| trainer.add_fraudster(requests).await;
-                let added = upload(messages, recordings, send).await?;
+                let added = upload(messages, voice.recordings(files), send).await?;
                 output.fraudster(added.fraudster.unwrap_or_default())
             }
             Self::List => {
@@ -67,8 +63,6 @@ impl Command {
 
 impl Output {
     fn fraudster(self, fraudster: api::Fraudster) -> anyhow::Result<()> {
-        let api::Fraudster { fraudster_id: id, speech_seconds: seconds, create_time } = fraudster;
-        let object = json!({"fraudster_id": id, "speech_seconds": seconds, "create_time": timestamp(create_time)});
-        self.print(object, format_args!("{id}\t{seconds:.1} s of speech\tadded {}", whole_seconds(create_time)))
+        self.listed("fraudster_id", &fraudster.fraudster_id, fraudster.speech_seconds, fraudster.create_time)
     }
 }

@@ -21,6 +21,10 @@ pub fn advice(reason: Reason) -> Option<String> {
         Reason::PoorAudio => {
             "The speech is badly clipped, buried in noise, or at the wrong sample rate. Check the recording.".into()
         }
+        Reason::Agent => {
+            "The voice may be a known agent's or a prompt. Send the caller's channel alone, or pause around them."
+                .into()
+        }
         Reason::Locked => "The speaker is locked, by hand or after too many failed attempts. Once you know who is \
                            calling: voicegate speakers unlock SPEAKER"
             .into(),

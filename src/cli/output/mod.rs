@@ -2,6 +2,7 @@
 
 mod advice;
 pub mod events;
+mod listed;
 pub mod own_rate;
 pub mod printer;
 pub mod progress;

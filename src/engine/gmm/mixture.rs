@@ -24,7 +24,7 @@ struct Parameters {
     variances: Array2<f32>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("a mixture's parameters have the wrong shape, or are not finite and positive")]
 pub struct InvalidGmm;
 

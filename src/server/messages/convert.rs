@@ -113,6 +113,7 @@ impl From<DecisionRecord> for api::Decision {
             Reason::NotRecorded => api::Reason::NotRecorded,
             Reason::ShuttingDown => api::Reason::ShuttingDown,
             Reason::PoorAudio => api::Reason::PoorAudio,
+            Reason::Agent => api::Reason::Agent,
             Reason::Watchlist => api::Reason::Watchlist,
             Reason::TimedOut => api::Reason::TimedOut,
         };

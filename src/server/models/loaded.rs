@@ -15,8 +15,8 @@ use crate::ids::SpeakerId;
 use crate::server::compute::{compute, compute_heavy, cores};
 use crate::server::error::ServerError;
 use crate::server::telemetry;
-use crate::signals::{Account, Screening, Watchlist};
-use crate::store::{Enrolled, Fraudster, FraudsterVoice, PoolMember, SpeakerState, Store, StoreError, StoredVoice};
+use crate::signals::{Account, Agents, Screening, Watchlist};
+use crate::store::{Enrolled, Listed, ListedId, ListedVoice, PoolMember, SpeakerState, Store, StoreError, StoredVoice};
 
 /// A call keeps the one that it started with, even if another bundle becomes active meanwhile.
 pub struct LoadedBundle {
@@ -28,8 +28,9 @@ pub struct LoadedBundle {
 /// The deployment's own voices that calls are compared with. Version 0 is that of a new store.
 #[derive(Clone, Default)]
 pub struct Pool {
-    own: Arc<OwnPool>,
+    pub own: Arc<OwnPool>,
     pub watchlist: Arc<Watchlist>,
+    pub agents: Arc<Agents>,
     /// It applies to claims alone. On the watchlist, a higher threshold would let more fraudsters by.
     threshold_rise: f32,
 }
@@ -52,7 +53,7 @@ pub struct ClaimedSpeaker {
     pub enrolled: Enrolled,
 }
 
-/// A member of the pool or an entry of the watchlist.
+/// A member of the pool or an entry of a list.
 struct PoolVoice<Id> {
     id: Id,
     enrolment: String,
@@ -78,7 +79,7 @@ impl LoadedBundle {
         speaker: &SpeakerId,
         watchlist_rate: Option<FalseAcceptRate>,
     ) -> Result<ClaimLookup, ServerError> {
-        let Pool { own, watchlist, threshold_rise } = self.pool().await?;
+        let Pool { own, watchlist, agents, threshold_rise } = self.pool().await?;
         let pool_version = own.version;
         let Some(StoredVoice { enrolled, state: SpeakerState::Enrolled, voiceprint: Some(voiceprint), recent_calls }) =
             self.voice(speaker).await?
@@ -90,7 +91,7 @@ impl LoadedBundle {
         };
         let claim = own.claim(&self.bundle, Some(speaker), &Arc::new(voiceprint)).with_threshold_rise(threshold_rise);
         let account =
-            Account { claim, known_audio: recent_calls, screening: Screening::new(watchlist, watchlist_rate) };
+            Account { claim, known_audio: recent_calls, screening: Screening::new(watchlist, watchlist_rate), agents };
         Ok(ClaimLookup { claimed: Ok(ClaimedSpeaker { account, enrolled }), pool_version })
     }
 
@@ -122,17 +123,31 @@ impl LoadedBundle {
         Ok(voice.and_then(|voice| Some((voice.enrolled.enrolment, voice.voiceprint?))))
     }
 
-    async fn fraudster_voiceprint(&self, fraudster: &Fraudster) -> Result<Option<Voiceprint>, ServerError> {
-        let speech = match self.store.fraudster_voice(fraudster, self.bundle.version()).await? {
+    async fn listed_voiceprint(&self, entry: &Listed<impl ListedId>) -> Result<Option<Voiceprint>, ServerError> {
+        let speech = match self.store.listed_voice(entry, self.bundle.version()).await? {
             None => return Ok(None),
-            Some(FraudsterVoice::Built(voiceprint)) => return Ok(Some(*voiceprint)),
-            Some(FraudsterVoice::Speech(speech)) => speech,
+            Some(ListedVoice::Built(voiceprint)) => return Ok(Some(*voiceprint)),
+            Some(ListedVoice::Speech(speech)) => speech,
         };
         let rebuilt = self.rebuild(speech).await?;
-        if let Err(error) = self.store.keep_fraudster_voiceprint(fraudster, self.bundle.version(), &rebuilt).await {
+        if let Err(error) = self.store.keep_listed_voiceprint(entry, self.bundle.version(), &rebuilt).await {
             tracing::warn!(%error, "cannot keep a rebuilt voiceprint");
         }
         Ok(Some(rebuilt))
+    }
+
+    async fn read_list<Id: ListedId>(
+        &self,
+        known: &HashMap<String, Arc<Voiceprint>>,
+    ) -> Result<Vec<Option<PoolVoice<Id>>>, ServerError> {
+        let voice = |entry: Listed<Id>| async move {
+            let voiceprint = match known.get(&entry.enrolment) {
+                Some(voiceprint) => Some(Arc::clone(voiceprint)),
+                None => skip_damaged(self.listed_voiceprint(&entry).await)?.map(shared),
+            };
+            Ok(voiceprint.map(|voiceprint| PoolVoice { id: entry.id, enrolment: entry.enrolment, voiceprint }))
+        };
+        stream::iter(self.store.listed().await?).map(voice).buffered(cores()).try_collect().await
     }
 
     /// The pool as the store has it now, so that an enrolment or a deletion holds from the next call.
@@ -150,7 +165,6 @@ impl LoadedBundle {
         version: u64,
         known: &HashMap<String, Arc<Voiceprint>>,
     ) -> Result<CachedPool, ServerError> {
-        let shared = |voiceprint: Voiceprint| Arc::new(voiceprint.with_fingerprint(Fingerprint::default()));
         let member = |PoolMember { speaker: id, enrolment }| async move {
             Ok::<_, ServerError>(match known.get(&enrolment) {
                 Some(voiceprint) => Some(PoolVoice { id, enrolment, voiceprint: Arc::clone(voiceprint) }),
@@ -161,26 +175,20 @@ impl LoadedBundle {
                 }),
             })
         };
-        let entry = |fraudster: Fraudster| async move {
-            let voiceprint = match known.get(&fraudster.enrolment) {
-                Some(voiceprint) => Some(Arc::clone(voiceprint)),
-                None => skip_damaged(self.fraudster_voiceprint(&fraudster).await)?.map(shared),
-            };
-            Ok::<_, ServerError>(voiceprint.map(|voiceprint| PoolVoice {
-                id: fraudster.id,
-                enrolment: fraudster.enrolment,
-                voiceprint,
-            }))
-        };
         let members =
             stream::iter(self.store.pool_members().await?).map(member).buffered(cores()).try_collect().await?;
-        let entries = stream::iter(self.store.fraudsters().await?).map(entry).buffered(cores()).try_collect().await?;
         let mut by_enrolment = HashMap::new();
         let own = Arc::new(OwnPool { version, members: indexed(members, &mut by_enrolment) });
-        let watchlist = Arc::new(Watchlist::new(indexed(entries, &mut by_enrolment), Arc::clone(&own)));
+        let watchlist =
+            Arc::new(Watchlist::new(indexed(self.read_list(known).await?, &mut by_enrolment), Arc::clone(&own)));
+        let agents = Arc::new(Agents::new(indexed(self.read_list(known).await?, &mut by_enrolment), Arc::clone(&own)));
         let threshold_rise = self.store.threshold_rise(self.bundle.version()).await?;
-        Ok(CachedPool { snapshot: Pool { own, watchlist, threshold_rise }, by_enrolment })
+        Ok(CachedPool { snapshot: Pool { own, watchlist, agents, threshold_rise }, by_enrolment })
     }
+}
+
+fn shared(voiceprint: Voiceprint) -> Arc<Voiceprint> {
+    Arc::new(voiceprint.with_fingerprint(Fingerprint::default()))
 }
 
 fn indexed<Id>(

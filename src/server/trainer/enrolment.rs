@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::speakers::past_time;
 use super::state::TrainerService;
 use super::uploads::{Recordings, Step, Upload, out_of_place};
+use crate::claim::VoiceList;
 use crate::decision::Reason;
-use crate::enrolment::{EnrolmentAudio, EnrolmentError, LEAST_ADDED_SPEECH, add_speech, familiar_voiceprint};
-use crate::features::Fingerprint;
+use crate::enrolment::{Addition, EnrolmentAudio, Vetted, Vetting};
 use crate::ids::{CallId, SpeakerId};
 use crate::server::api::EnrollMode;
 use crate::server::api::enroll_request::Input;
@@ -18,6 +18,8 @@ use crate::server::{api, telemetry};
 use crate::signals::Screening;
 use crate::store::{Attempt, Change, KeyRole, NewSpeech, Refusal, Settlement, SpeakerSpeech, StoreError};
 
+const LONGEST_CONFIRMATION_BYTES: usize = 1000;
+
 type Requests<'a> = Upload<'a, api::EnrollRequest>;
 
 impl TrainerService {
@@ -25,7 +27,7 @@ impl TrainerService {
         let Some(Input::Start(start)) = stream.message().await?.and_then(|message| message.input) else {
             return Err(invalid("start")("the first message must be start, before any audio"));
         };
-        if start.mode() == EnrollMode::Replace {
+        if start.mode() == EnrollMode::Replace || !start.confirmed_by.is_empty() {
             stream.grant.require(KeyRole::Admin)?;
         }
         let speaker: SpeakerId = start.speaker_id.parse().map_err(invalid("start.speaker_id"))?;
@@ -49,6 +51,7 @@ impl TrainerService {
         stream: &mut Requests<'_>,
     ) -> Result<api::EnrollResponse, ServerError> {
         let consent_at = past_time("start.consent_time", start.consent_time)?;
+        let confirmation = confirmation(&start)?;
         let (change, earlier) = match EnrollMode::try_from(start.mode).map_err(invalid("start.mode"))? {
             EnrollMode::Unspecified => (Change::New, None),
             EnrollMode::Import => (Change::Import, None),
@@ -66,57 +69,58 @@ impl TrainerService {
         let (audio, held_calls) = self.receive_audio(stream, speaker, consent_at.is_some()).await?;
 
         let loaded = self.models.active();
-        let earlier = match earlier {
-            Some(speech) => Some((loaded.claim(speaker, None).await?.claimed.map_err(changed)?.account.claim, speech)),
+        let from_enrolment = earlier.as_ref().map(|speech| speech.from_enrolment);
+        let addition = match earlier {
+            Some(SpeakerSpeech { mut recordings, from_enrolment }) => Some(Addition {
+                claim: loaded.claim(speaker, None).await?.claimed.map_err(changed)?.account.claim,
+                added_before: recordings.split_off(from_enrolment),
+                enrolled: recordings,
+                is_confirmed: confirmation.is_some(),
+            }),
             None => None,
         };
-        let (bundle, least_speech) = (Arc::clone(&loaded.bundle), self.config.least_enrolment_speech);
-        let screening = Screening::new(loaded.pool().await?.watchlist, self.config.signals.watchlist);
-        let attempt = self.reserve_attempt(speaker, earlier.is_some()).await?;
-        let checked = compute_heavy(move || -> Result<_, EnrolmentError> {
-            let enrolment = audio.finish();
-            enrolment.check(if earlier.is_some() { LEAST_ADDED_SPEECH } else { least_speech })?;
-            let screening = screening.map(|screening| {
-                let blocks = enrolment.speech.iter().flat_map(|kept| kept.blocks(bundle.engine.front_end()));
-                (screening, blocks.collect::<Vec<_>>(), earlier.is_none())
-            });
-            let speech = match earlier {
-                None => SpeakerSpeech { from_enrolment: enrolment.speech.len(), recordings: enrolment.speech },
-                Some((claim, mut speech)) => {
-                    let added_before = speech.recordings.split_off(speech.from_enrolment);
-                    speech.recordings.extend(add_speech(&bundle, &claim, added_before, enrolment.speech)?);
-                    speech
-                }
-            };
-            let voiceprint = familiar_voiceprint(&bundle, &speech.recordings)?;
-            if let Some((screening, new_speech, is_all_new)) = screening
-                && let Some(id) = screening.fraudster_in(&bundle, &new_speech, is_all_new.then_some(&voiceprint.model))
-            {
-                return Err(EnrolmentError::Watchlist(id));
-            }
-            Ok((speech, Fingerprint::new(&enrolment.untrimmed), voiceprint, enrolment.other_voice))
-        })
-        .await;
+        let pool = loaded.pool().await?;
+        let others = pool.own.members.iter().filter(|(id, _)| id != speaker).cloned();
+        let vetting = Vetting {
+            least_speech: self.config.least_enrolment_speech,
+            screening: Screening::new(pool.watchlist, self.config.signals.watchlist),
+            others: VoiceList::new(others, Arc::clone(&pool.own)),
+            agents: pool.agents,
+        };
+        let attempt = self.reserve_attempt(speaker, addition.is_some() && confirmation.is_none()).await?;
+        let bundle = Arc::clone(&loaded.bundle);
+        let checked = compute_heavy(move || vetting.vet(&bundle, audio, addition)).await;
         if let Some(attempt) = attempt {
             let has_failed = matches!(&checked, Ok(Err(refusal)) if refusal.is_failed_attempt());
             let how = if has_failed { Settlement::Failed } else { Settlement::Void };
             telemetry::attempt_settled(self.store.settle_attempt(&attempt, how, None).await?);
         }
-        let (speech, heard, voiceprint, other_voice) = checked??;
+        let Vetted { speech: recordings, heard, voiceprint, other_voice, same_voice } = checked??;
         stream.grant.confirm().await?;
-        let bundle = loaded.bundle.version();
-        let new = NewSpeech { speech: &speech, fingerprint: &heard, bundle, voiceprint: &voiceprint, consent_at };
+        let new = NewSpeech {
+            speech: &SpeakerSpeech { from_enrolment: from_enrolment.unwrap_or(recordings.len()), recordings },
+            fingerprint: &heard,
+            bundle: loaded.bundle.version(),
+            voiceprint: &voiceprint,
+            consent_at,
+            confirmation,
+            same_voice: same_voice.as_ref(),
+        };
         let record = self.store.enrol(&permit, new).await?;
         for call in held_calls {
             // A failure can be ignored, since held speech soon expires.
             let _ = self.store.erase_held_speech(&call).await;
         }
-        Ok(api::EnrollResponse { speaker: Some(record.into()), other_voice_seconds: convert::seconds(other_voice) })
+        Ok(api::EnrollResponse {
+            speaker: Some(record.into()),
+            other_voice_seconds: convert::seconds(other_voice),
+            same_voice_speaker_id: same_voice.map(|id| id.as_str().into()).unwrap_or_default(),
+        })
     }
 
     /// Added speech is checked against the voiceprint, so it takes one of the speaker's attempts as a call does.
-    async fn reserve_attempt(&self, speaker: &SpeakerId, is_adding: bool) -> Result<Option<Attempt>, StoreError> {
-        let Some(lockout) = self.config.lockout.filter(|_| is_adding) else { return Ok(None) };
+    async fn reserve_attempt(&self, speaker: &SpeakerId, is_checked: bool) -> Result<Option<Attempt>, StoreError> {
+        let Some(lockout) = self.config.lockout.filter(|_| is_checked) else { return Ok(None) };
         Ok(Some(self.store.reserve_attempt(speaker, lockout).await?.ok_or(Refusal::Locked)?))
     }
 
@@ -141,7 +145,7 @@ impl TrainerService {
                     held_calls.push(call);
                     Step::Samples(samples)
                 }
-                Some(Input::Commit(_)) => Step::Commit,
+                Some(Input::Commit(commit)) => Step::Commit(commit),
                 Some(Input::Start(_)) | None => return Err(out_of_place()),
             };
             if let Some(audio) = recordings.take(step, stream).await? {
@@ -149,6 +153,18 @@ impl TrainerService {
             }
         }
     }
+}
+
+fn confirmation(start: &api::EnrollStart) -> Result<Option<&str>, ServerError> {
+    let problem = match start.confirmed_by.trim() {
+        _ if start.confirmed_by.is_empty() => return Ok(None),
+        _ if start.mode() != EnrollMode::Add => "it goes only with added speech".into(),
+        how if (1..=LONGEST_CONFIRMATION_BYTES).contains(&how.len()) && !how.contains(char::is_control) => {
+            return Ok(Some(how));
+        }
+        _ => format!("say how in one line of up to {LONGEST_CONFIRMATION_BYTES} bytes"),
+    };
+    Err(invalid::<String>("start.confirmed_by")(problem))
 }
 
 /// The speaker was usable when the stream began, so any reason to refuse them now is a change since then.

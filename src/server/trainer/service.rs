@@ -31,6 +31,7 @@ serve! {
     uploads {
         enroll(api::EnrollRequest) -> api::EnrollResponse;
         add_fraudster(api::AddFraudsterRequest) -> api::AddFraudsterResponse;
+        add_agent(api::AddAgentRequest) -> api::AddAgentResponse;
         publish_bundle(api::PublishBundleRequest) -> api::PublishBundleResponse;
         upload_network(api::UploadNetworkRequest) -> api::UploadNetworkResponse;
     }
@@ -48,6 +49,8 @@ serve! {
     release_retention(api::ReleaseRetentionRequest) -> api::ReleaseRetentionResponse;
     list_fraudsters(api::ListFraudstersRequest) -> api::ListFraudstersResponse;
     delete_fraudster(api::DeleteFraudsterRequest) -> api::DeleteFraudsterResponse;
+    list_agents(api::ListAgentsRequest) -> api::ListAgentsResponse;
+    delete_agent(api::DeleteAgentRequest) -> api::DeleteAgentResponse;
     list_audit_events(api::ListAuditEventsRequest) -> api::ListAuditEventsResponse;
     mark_decision(api::MarkDecisionRequest) -> api::MarkDecisionResponse;
     get_error_rates(api::GetErrorRatesRequest) -> api::GetErrorRatesResponse;

@@ -10,7 +10,7 @@ use tonic::{Request, Streaming};
 
 use super::state::{MOST_UPLOADS, Reply, TrainerService};
 use crate::audio::{AudioFormat, SAMPLE_RATE};
-use crate::enrolment::EnrolmentAudio;
+use crate::enrolment::{EnrolmentAudio, Moment};
 use crate::server::access::denial::Denial;
 use crate::server::access::grant::Grant;
 use crate::server::api;
@@ -30,7 +30,7 @@ pub enum Step {
     Audio(Bytes),
     /// A whole recording that is already decoded.
     Samples(Vec<f32>),
-    Commit,
+    Commit(api::Commit),
 }
 
 pub fn out_of_place() -> ServerError {
@@ -100,6 +100,11 @@ impl<'a, T> Upload<'a, T> {
     }
 }
 
+fn moment(api::Moment { recording, seconds }: api::Moment) -> Reply<Moment> {
+    let time = Duration::try_from_secs_f64(seconds).map_err(invalid("commit.voice_at.seconds"))?;
+    Ok(Moment { recording: (recording as usize).saturating_sub(1), time })
+}
+
 #[derive(Default)]
 pub struct Recordings {
     audio: EnrolmentAudio,
@@ -122,17 +127,20 @@ impl Recordings {
                 None
             }
             Step::Samples(_) => Some(AudioFormat::DECODED),
-            Step::Commit => None,
+            Step::Commit(_) => None,
         };
         let Self { mut audio, waiting } = std::mem::take(self);
         let decode = move || {
             audio.push(&waiting)?;
-            format.into_iter().for_each(|format| audio.begin_recording(format));
+            format.into_iter().try_for_each(|format| audio.begin_recording(format))?;
             Ok::<_, ServerError>(audio)
         };
-        let audio = compute(decode).await??;
+        let mut audio = compute(decode).await??;
         match step {
-            Step::Commit => return Ok(Some(audio)),
+            Step::Commit(commit) => {
+                audio.voice_at = commit.voice_at.map(moment).transpose()?;
+                return Ok(Some(audio));
+            }
             Step::Samples(samples) => self.waiting = bytemuck::cast_slice(&samples).to_vec(),
             _ => {}
         }

@@ -24,6 +24,8 @@ pub enum Action {
     Enrol,
     Replace,
     AddSpeech,
+    AddConfirmedSpeech,
+    SameVoice,
     RefuseEnrolment,
     Consent,
     Lock,
@@ -47,6 +49,8 @@ pub enum Action {
     RotateKey,
     AddFraudster,
     DeleteFraudster,
+    AddAgent,
+    DeleteAgent,
     CreateApiKey,
     RevokeApiKey,
 }

@@ -9,11 +9,12 @@ use crate::store::error::StoreError;
 use crate::store::handle::Store;
 
 /// The tables whose rows each have a key of their own, sealed with a master key.
-#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
 pub enum KeyedTable {
     Speakers,
     Fraudsters,
+    Agents,
     HeldSpeech,
 }
 
@@ -22,6 +23,7 @@ impl KeyedTable {
         match self {
             Self::Speakers => Purpose::SpeakerKey { speaker: id },
             Self::Fraudsters => Purpose::FraudsterKey { fraudster: id },
+            Self::Agents => Purpose::AgentKey { agent: id },
             Self::HeldSpeech => Purpose::HeldSpeechKey { piece: id },
         }
     }

@@ -5,7 +5,7 @@ pub enum Purpose<'a> {
     SpeakerKey {
         speaker: &'a str,
     },
-    /// A fraudster's speech has their id in `speaker`, and held speech has its call's.
+    /// A fraudster's or an agent's speech has their id in `speaker`, and held speech has its call's.
     Speech {
         speaker: &'a str,
     },
@@ -22,6 +22,9 @@ pub enum Purpose<'a> {
     HeldSpeechKey {
         piece: &'a str,
     },
+    AgentKey {
+        agent: &'a str,
+    },
 }
 
 impl Purpose<'_> {
@@ -35,6 +38,7 @@ impl Purpose<'_> {
             Self::Fingerprint { speaker } => (3, &[speaker]),
             Self::FraudsterKey { fraudster } => (4, &[fraudster]),
             Self::HeldSpeechKey { piece } => (5, &[piece]),
+            Self::AgentKey { agent } => (6, &[agent]),
         };
         let mut bytes = vec![tag];
         fields.iter().for_each(|field| postcard::to_extend(field, &mut bytes).expect("text serialises"));
@@ -54,6 +58,7 @@ mod tests {
         assert_eq!(Purpose::Fingerprint { speaker: "ada" }.to_bytes(), b"\x03\x03ada");
         assert_eq!(Purpose::FraudsterKey { fraudster: "eve" }.to_bytes(), b"\x04\x03eve");
         assert_eq!(Purpose::HeldSpeechKey { piece: "7" }.to_bytes(), b"\x05\x017");
+        assert_eq!(Purpose::AgentKey { agent: "bo" }.to_bytes(), b"\x06\x02bo");
         let long = "é".repeat(100);
         assert_eq!(Purpose::Speech { speaker: &long }.to_bytes(), [b"\x01\xc8\x01", long.as_bytes()].concat());
     }

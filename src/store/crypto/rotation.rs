@@ -1,6 +1,7 @@
 //! Moves the store to another master key.
 
 use sqlx::{AssertSqlSafe, Row};
+use strum::IntoEnumIterator;
 
 use super::master_keys::{KeyedTable, add_key};
 use crate::store::audit::entry::{Action, log};
@@ -46,7 +47,7 @@ impl Store {
         let old = sqlx::query_scalar::<_, String>("SELECT id FROM keys WHERE id <> $1").bind(current.id());
         let Some(old) = old.fetch_all(&mut *transaction).await?.pop() else { return Ok(None) };
         let (mut speakers, mut is_in_use) = (0, false);
-        for table in [KeyedTable::Speakers, KeyedTable::Fraudsters, KeyedTable::HeldSpeech] {
+        for table in KeyedTable::iter() {
             let rows = format!("SELECT id, key_id, sealed FROM {table} WHERE key_id = $1 LIMIT $2");
             for row in sqlx::query(AssertSqlSafe(rows)).bind(&old).bind(BATCH).fetch_all(&mut *transaction).await? {
                 let id: String = row.try_get("id")?;

@@ -57,7 +57,7 @@ impl Sealable for SpeakerSpeech {
     }
 }
 
-/// A fraudster's speech.
+/// A fraudster's or an agent's speech.
 impl Sealable for Vec<KeptSpeech> {
     const LAYOUT: u16 = 1;
 

@@ -47,3 +47,15 @@ CREATE TABLE probes (
     only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
     filler BYTEA NOT NULL
 );
+
+-- The voices of agents and prompts. The columns are those of `fraudsters`.
+CREATE TABLE agents (
+    id TEXT PRIMARY KEY,
+    enrolment TEXT NOT NULL UNIQUE,
+    added_at BIGINT NOT NULL,
+    speech_frames BIGINT NOT NULL,
+    key_id TEXT NOT NULL,
+    sealed BYTEA NOT NULL,
+    voiceprint BYTEA NOT NULL,
+    speech BYTEA NOT NULL
+);

@@ -51,6 +51,10 @@ pub struct NewSpeech<'a> {
     pub bundle: &'a BundleVersion,
     pub voiceprint: &'a Voiceprint,
     pub consent_at: Option<SystemTime>,
+    /// How the speaker's identity was confirmed, where speech is added without a match.
+    pub confirmation: Option<&'a str>,
+    /// Another speaker who has this voice.
+    pub same_voice: Option<&'a SpeakerId>,
 }
 
 impl Store {
@@ -95,7 +99,7 @@ impl Store {
     pub async fn enrol(
         &self,
         Permit { speaker, change, last_erased }: &Permit,
-        NewSpeech { speech, fingerprint, bundle, voiceprint, consent_at }: NewSpeech<'_>,
+        NewSpeech { speech, fingerprint, bundle, voiceprint, consent_at, confirmation, same_voice }: NewSpeech<'_>,
     ) -> Result<SpeakerRecord, StoreError> {
         let (id, key) = (speaker.as_str(), Key::random());
         let sealed_speech = key.seal(Purpose::Speech { speaker: id }, speech);
@@ -121,7 +125,10 @@ impl Store {
                 let stale = sqlx::query("DELETE FROM voiceprints WHERE speaker = $1").bind(id);
                 stale.execute(&mut *transaction).await?;
                 pool::note_change(&mut transaction, speaker).await?;
-                (Action::AddSpeech, earlier.enrolled_at)
+                (
+                    if confirmation.is_some() { Action::AddConfirmedSpeech } else { Action::AddSpeech },
+                    earlier.enrolled_at,
+                )
             }
             _ if has_voiceprint => (Action::Replace, erase(&mut transaction, speaker, ErasureCause::Replaced).await?),
             // The enrolment must sort after the last erasure, even if another trainer's clock is ahead.
@@ -151,8 +158,12 @@ impl Store {
         fingerprints.with_enrolment(fingerprint).write(&mut transaction, speaker, &enrolled.key).await?;
         pool::fill(&mut transaction).await?;
         let record = self.speaker_record(&row)?;
-        let detail = format!("{:.1} s of speech kept", record.speech.as_secs_f32());
+        let mut detail = format!("{:.1} s of speech kept", record.speech.as_secs_f32());
+        detail.extend(confirmation.map(|how| format!("; confirmed by: {how}")));
         log(&mut transaction, action, Some(speaker), &detail).await?;
+        if let Some(other) = same_voice {
+            log(&mut transaction, Action::SameVoice, Some(speaker), other.as_str()).await?;
+        }
         transaction.commit().await?;
         if has_voiceprint {
             self.scrub().await?;

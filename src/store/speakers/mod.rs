@@ -1,10 +1,10 @@
-//! Enrolled speakers and known fraudsters: their speech, voiceprints and erasure.
+//! Enrolled speakers, known fraudsters and agents: their speech, voiceprints and erasure.
 
 pub mod enrolled;
 pub mod enrolling;
 pub mod erasure;
 pub mod fingerprints;
-pub mod fraudsters;
+pub mod lists;
 pub mod pool;
 pub mod records;
 pub mod sample;

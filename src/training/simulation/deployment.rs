@@ -15,7 +15,7 @@ use crate::call::RecordedCall;
 use crate::claim::CohortPool;
 use crate::decision::{COHORT_SIZE, DuplicateRule, Evidence, Policy, Trial};
 use crate::engine::Engine;
-use crate::enrolment::{Enrolment, voiceprint};
+use crate::enrolment::voiceprint;
 use crate::features::{KeptSpeech, SpeechBlock, frames_in, masked_blocks};
 use crate::training::corpus::{Corpus, SECOND, Speaker};
 use crate::training::run::Run;
@@ -130,7 +130,7 @@ impl<'a> Simulation<'a> {
         let samples =
             setup.excerpt(setup.recordings(speaker).first()?, rng.random_range(ENROLMENT_SECONDS) * SECOND, rng);
         let Speech { samples, mask } = setup.enrolment(samples, self.engine.front_end());
-        let speech = Enrolment::with_masks(&[samples], vec![mask]).speech;
+        let speech = [KeptSpeech::new(&samples, &mask)];
         let is_enough = KeptSpeech::total_frames(&speech) >= frames_in(Policy::LEAST_SPEECH);
         Some(Account { speaker, voiceprint: Arc::new(is_enough.then(|| voiceprint(self.engine, &speech).ok())??) })
     }

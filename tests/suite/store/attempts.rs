@@ -12,7 +12,7 @@ use crate::support::sounds::{SECOND, voice};
 async fn impostors(client: &Client, calls: usize) -> Vec<Reason> {
     let mut reasons = Vec::new();
     for _ in 0..calls {
-        reasons.push(client.decide("allison", &voice("carlo-2")).await.reason());
+        reasons.push(client.decide("allison", &voice("impostor")).await.reason());
     }
     reasons
 }
@@ -55,7 +55,7 @@ async fn a_lock_ends_by_itself_and_the_next_failure_locks_for_longer() {
 async fn parallel_calls_to_two_verifiers_get_five_attempts_in_all() {
     let deployment = Deployment::guarded().await;
     let ((_first, client), second) = (deployment.serve_allison(&[]).await, deployment.serve(&["--role", "verifier"]));
-    let (clients, speech) = ([client, second.connect().await], audio(&voice("carlo-2")));
+    let (clients, speech) = ([client, second.connect().await], audio(&voice("impostor")));
     let calls = join_all(clients.iter().cycle().take(16).map(|client| client.begin(start("allison")))).await;
     calls.iter().for_each(|call| call.send(speech.clone()));
     let calls = join_all(calls.into_iter().map(async |call| call.hang_up().await.unwrap())).await;
@@ -69,7 +69,7 @@ async fn dropping_a_call_or_dodging_its_decision_still_counts() {
     let deployment = Deployment::guarded().await;
     let (served, client) = deployment.serve_allison(&["--lockout-attempts", "2"]).await;
     let policy = Some(api::Policy { min_speech_seconds: 15.0, ..Default::default() });
-    let (patient, speech) = (api::Start { policy, ..start("allison") }, audio(&voice("carlo-2")[..8 * SECOND]));
+    let (patient, speech) = (api::Start { policy, ..start("allison") }, audio(&voice("impostor")[..8 * SECOND]));
 
     let mut dropped = client.begin(patient.clone()).await;
     dropped.send(speech.clone());
@@ -85,7 +85,7 @@ async fn little_speech_and_poor_audio_never_lock_but_stop_showing_scores() {
     let deployment = Deployment::guarded().await;
     let (_served, client) = deployment.serve_allison(&[]).await;
     let clipped: Vec<f32> = voice("allison-2").iter().map(|sample| (40.0 * sample).clamp(-0.9, 0.9)).collect();
-    let calls = [(voice("carlo-2")[..2 * SECOND].to_vec(), Reason::NotEnoughSpeech), (clipped, Reason::PoorAudio)];
+    let calls = [(voice("impostor")[..2 * SECOND].to_vec(), Reason::NotEnoughSpeech), (clipped, Reason::PoorAudio)];
     for (earlier, (samples, reason)) in calls.iter().cycle().take(12).enumerate() {
         let events = client.call(start("allison"), audio(samples)).await.unwrap();
         assert_eq!((decision_in(&events).reason(), has_scores(&events)), (*reason, earlier < 5));
@@ -97,7 +97,7 @@ async fn little_speech_and_poor_audio_never_lock_but_stop_showing_scores() {
 async fn spoiling_the_end_of_a_call_does_not_excuse_it() {
     let deployment = Deployment::guarded().await;
     let (_served, client) = deployment.serve_allison(&["--lockout-attempts", "1"]).await;
-    let mut speech = voice("carlo-2");
+    let mut speech = voice("impostor");
     speech[6 * SECOND..].iter_mut().for_each(|sample| *sample = (40.0 * *sample).clamp(-0.9, 0.9));
     assert_ne!(client.decide("allison", &speech).await.reason(), Reason::PoorAudio);
     assert_eq!(impostors(&client, 1).await, [Reason::Locked]);
@@ -108,7 +108,7 @@ async fn a_shutdown_does_not_count() {
     let deployment = Deployment::guarded().await;
     let (served, client) = deployment.serve_allison(&["--drain-seconds", "0", "--min-speech-seconds", "15"]).await;
     let mut call = client.begin(start("allison")).await;
-    call.send(audio(&voice("carlo-2")[..8 * SECOND]));
+    call.send(audio(&voice("impostor")[..8 * SECOND]));
     while !matches!(call.next().await, Some(Event::Score(score)) if score.speech_seconds >= 3.0) {}
     assert_eq!(deployment.count("attempts").await, 1);
     served.terminate();
@@ -127,7 +127,7 @@ async fn shadow_mode_decides_and_logs_but_never_locks() {
 async fn a_shout_that_starts_the_scores_again_does_not_excuse_a_call() {
     let deployment = Deployment::guarded().await;
     let (_served, client) = deployment.serve_allison(&["--lockout-attempts", "1"]).await;
-    let mut speech = voice("carlo-2")[..7 * SECOND].to_vec();
+    let mut speech = voice("impostor")[..7 * SECOND].to_vec();
     speech[..6 * SECOND].iter_mut().for_each(|sample| *sample *= 0.05);
     assert_eq!(client.decide("allison", &speech).await.reason(), Reason::NotEnoughSpeech);
     assert_eq!(impostors(&client, 1).await, [Reason::Locked]);
@@ -143,7 +143,7 @@ async fn added_speech_that_is_someone_elses_counts_as_a_call_would() {
     assert!(client.decide("carlo", &impostor).await.speech_seconds >= 2.0);
     assert_eq!(cause(client.add("carlo", &impostor).await), "NOT_THE_SPEAKER");
     // The last attempt that is left may still succeed, and it is then given back.
-    client.add("carlo", &voice("carlo-2")[..20 * SECOND]).await.unwrap();
+    client.add("carlo", &voice("impostor")[..20 * SECOND]).await.unwrap();
     assert_eq!(cause(client.add("carlo", &impostor).await), "NOT_THE_SPEAKER");
     assert_eq!(cause(client.add("carlo", &impostor).await), "LOCKED");
     assert_eq!(

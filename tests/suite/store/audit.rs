@@ -13,7 +13,7 @@ async fn the_log_reads_by_speaker_call_and_time() {
     let served = deployment.serve(&[]);
     served.object("enroll ada assets/voices/allison-1.ogg");
     served.object("verify ada assets/voices/allison-2.ogg --call-id first");
-    served.run("verify bob assets/voices/carlo-2.ogg --call-id first");
+    served.run("verify bob assets/voices/impostor.ogg --call-id first");
     for command in ["lock", "unlock", "consent", "delete", "opt-out", "opt-in"] {
         served.object(&format!("speakers {command} ada"));
     }
@@ -40,9 +40,9 @@ async fn marks_give_error_rates() {
     };
     assert_eq!(served.object("decisions rates")["false_accept_rate"], Value::Null);
     mark("allison-2", "genuine");
-    mark("carlo-2", "genuine");
-    let slip = mark("carlo-2", "genuine");
-    for voice in ["allison-2", "carlo-2", "carlo-2"] {
+    mark("impostor", "genuine");
+    let slip = mark("impostor", "genuine");
+    for voice in ["allison-2", "impostor", "carlo-2"] {
         mark(voice, "fraud");
     }
     served.object(&format!("decisions mark {} fraud", slip["decision_id"].as_str().unwrap()));

@@ -4,6 +4,7 @@ use voicegate::store::{Change, NewSpeech, Refusal, Store, StoreError};
 
 use crate::support::deployment::Deployment;
 use crate::support::grpc::cause;
+use crate::support::process::run;
 use crate::support::sounds::{SECOND, noise, voice, voice_path, write_wav};
 use crate::support::{ALLISON, STARTER};
 
@@ -58,20 +59,39 @@ async fn only_the_same_speakers_new_speech_can_be_added() {
 async fn added_speech_carries_no_other_voice_in_with_it() {
     let deployment = Deployment::new().await;
     let (_daemon, client) = deployment.daemon().await;
-    for (speaker, seconds, is_added) in
-        [("carlo", 3, true), ("carlo", 5, true), ("allison", 2, false), ("allison", 4, false)]
-    {
+    for (speaker, seconds) in [("carlo", 3), ("carlo", 5), ("allison", 2), ("allison", 4)] {
         let before = client.replace("owner", &voice(&format!("{speaker}-1"))).await.unwrap().speaker.unwrap();
         let mixed = [&voice(&format!("{speaker}-2"))[..14 * SECOND], &voice("june-1")[..seconds * SECOND]].concat();
-        let added = client.add("owner", &mixed).await;
-        if is_added {
-            let gained = added.unwrap().speaker.unwrap().speech_seconds - before.speech_seconds;
-            assert!(gained > 0.0 && gained < 14.0, "{speaker}, {seconds} s: gained {gained} s");
-        } else {
-            assert_eq!(cause(added), "NOT_THE_SPEAKER", "{speaker}, {seconds} s");
+        match client.add("owner", &mixed).await {
+            Ok(added) => {
+                let gained = added.speaker.unwrap().speech_seconds - before.speech_seconds;
+                assert!(gained > 0.0 && gained < 14.0, "{speaker}, {seconds} s: gained {gained} s");
+            }
+            refused => assert_eq!((speaker, &*cause(refused)), ("allison", "NOT_THE_SPEAKER"), "{seconds} s"),
         }
         assert_ne!(client.decide("owner", &voice("june-2")).await.reason(), Reason::Match, "{speaker}, {seconds} s");
     }
+}
+
+#[tokio::test]
+async fn an_admin_adds_speech_that_does_not_match_where_identity_was_confirmed() {
+    let deployment = Deployment::new().await;
+    let (served, _) = deployment.serve_allison(&[]).await;
+    served.object("agents add desk assets/voices/carlo-1.ogg");
+    let [clerk, admin] = ["enrol", "admin"].map(|role| deployment.new_key(role, role));
+    let add = |take: &str, flags: &str, key: &str| {
+        let words = format!("enroll allison assets/voices/{take}.ogg {flags}");
+        run(served.client(&words.split(' ').collect::<Vec<_>>()).env("VOICEGATE_API_KEY", key))
+    };
+    add("june-1", "--add", &clerk).assert_error("does not match");
+    add("june-1", "--add --confirmed-by passcode", &clerk).assert_error("admin");
+    add("allison-1", "--add --confirmed-by passcode", &admin).assert_error("already in the voiceprint");
+    add("carlo-2", "--add --confirmed-by passcode", &admin).assert_error("the agent desk");
+    assert!(
+        add("june-1", "--add --confirmed-by passcode", &admin).succeeded().objects()[0]["speech_seconds"].as_f64()
+            > Some(50.0)
+    );
+    assert_eq!(deployment.count("audit WHERE action = 'add_confirmed_speech' AND detail LIKE '%passcode'").await, 1);
 }
 
 #[tokio::test]
@@ -83,7 +103,18 @@ async fn speech_that_was_on_its_way_does_not_undo_a_delete() {
     client.delete("allison").await.unwrap();
     let (fingerprint, bundle) = (&Default::default(), STARTER.version());
     let stored = store
-        .enrol(&permit, NewSpeech { speech: &speech, fingerprint, bundle, voiceprint: &ALLISON, consent_at: None })
+        .enrol(
+            &permit,
+            NewSpeech {
+                speech: &speech,
+                fingerprint,
+                bundle,
+                voiceprint: &ALLISON,
+                consent_at: None,
+                confirmation: None,
+                same_voice: None,
+            },
+        )
         .await;
     assert!(matches!(stored, Err(StoreError::Refused(Refusal::ChangedMeanwhile))));
 }

@@ -6,12 +6,12 @@ use voicegate::bundle::BundleFile;
 use voicegate::call::RecordedCall;
 use voicegate::claim::OwnPool;
 use voicegate::decision::Policy;
-use voicegate::enrolment::{Enrolment, voiceprint};
+use voicegate::enrolment::voiceprint;
 
 use crate::support::deployment::Deployment;
 use crate::support::process::run;
 use crate::support::sounds::voice;
-use crate::support::{eventually, project_path};
+use crate::support::{eventually, project_path, speech_of};
 
 #[test]
 fn format_1_bundles_open_and_score_as_they_did_when_released() {
@@ -20,7 +20,7 @@ fn format_1_bundles_open_and_score_as_they_did_when_released() {
     {
         let bundle = BundleFile::read(&project_path(&format!("tests/stored/{name}.bundle"))).unwrap();
         assert_eq!((bundle.pool.len(), bundle.engine.has_slow_work()), (24, has_network));
-        let june = Arc::new(voiceprint(&bundle.engine, &Enrolment::new(&[voice("june-1")]).speech).unwrap());
+        let june = Arc::new(voiceprint(&bundle.engine, &speech_of(voice("june-1"))).unwrap());
         let claim = OwnPool::default().claim(&bundle, None, &june);
         for (caller, released) in ["june-2", "allison-2"].into_iter().zip(released) {
             let totals = bundle.engine.score(&claim.models(), &RecordedCall::speech_in(&bundle.engine, &voice(caller)));

@@ -40,9 +40,9 @@ async fn a_known_fraudster_is_stopped_in_calls_and_enrolments_and_has_the_attemp
     assert_eq!((unheard.reason(), unheard.speech_seconds), (Reason::OptedOut, 0.0));
 
     let unscreened = deployment.serve(&["--watchlist=false"]);
-    assert_eq!(unscreened.connect().await.decide("allison", &voice("carlo-2")).await.reason(), Reason::Mismatch);
+    assert_eq!(unscreened.connect().await.decide("allison", &voice("impostor")).await.reason(), Reason::Mismatch);
     served.object("watchlist delete carlo");
-    assert_eq!(client.decide("allison", &voice("carlo-2")).await.reason(), Reason::Mismatch);
+    assert_eq!(client.decide("allison", &voice("impostor")).await.reason(), Reason::Mismatch);
     assert_eq!(deployment.count("fraudsters").await, 0);
 }
 

@@ -28,7 +28,7 @@ async fn held_speech_is_enrolled_once_with_consent_for_the_claimed_speaker_and_w
 
     assert_eq!(deployment.count("held_speech").await, 0);
     assert_eq!(client.decide("allison", &voice("allison-2")).await.reason(), Reason::Match);
-    assert_eq!(client.decide("allison", &voice("carlo-2")).await.reason(), Reason::Mismatch);
+    assert_eq!(client.decide("allison", &voice("impostor")).await.reason(), Reason::Mismatch);
 }
 
 #[tokio::test]

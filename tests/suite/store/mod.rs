@@ -1,5 +1,6 @@
 //! These run on SQLite, and again on PostgreSQL where `VOICEGATE_TEST_POSTGRES` is set.
 
+mod agents;
 mod attempts;
 mod audit;
 mod backups;

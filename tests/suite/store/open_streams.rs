@@ -38,7 +38,7 @@ async fn the_attempt_that_locks_a_speaker_runs_to_its_decision_and_no_further() 
     let deployment = Deployment::guarded().await;
     let (_served, client) = deployment.serve_allison(&["--lockout-attempts", "1"]).await;
     let (onlooker, mut call) = (client.begin(continuous("allison")).await, client.begin(continuous("allison")).await);
-    let mut speech = audio(&voice("carlo-2"));
+    let mut speech = audio(&voice("impostor"));
     call.send(speech.drain(..2));
     assert_eq!(decision_in(&onlooker.failure().await.0).reason(), Reason::Locked);
     call.send(speech);

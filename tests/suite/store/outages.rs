@@ -64,7 +64,7 @@ async fn calls_finish_new_ones_are_refused_and_the_daemon_recovers() {
         let mut calls = Vec::new();
         for (speaker, scored_seconds, mut rest, reason) in [
             ("allison", 2, audio(&voice("allison-2")), Reason::NotRecorded),
-            ("allison", 2, audio(&voice("carlo-2")), Reason::Mismatch),
+            ("allison", 2, audio(&voice("impostor")), Reason::Mismatch),
             ("allison", 0, audio(&voice("allison-2")), Reason::StoreUnavailable),
             ("", 0, vec![claim], Reason::StoreUnavailable),
         ] {

@@ -3,22 +3,30 @@
 use std::time::SystemTime;
 
 use serde_json::Value;
-use voicegate::enrolment::{Enrolment, voiceprint};
+use voicegate::enrolment::voiceprint;
 use voicegate::store::{Change, NewSpeech, OwnRate, SpeakerSpeech, Store};
 
 use crate::support::deployment::Deployment;
 use crate::support::process::Served;
 use crate::support::sounds::{VOICES, quicker, voice};
-use crate::support::{STARTER, eventually};
+use crate::support::{STARTER, eventually, speech_of};
 
 /// Enrols one recording under many ids, straight into the store, which is far quicker than through a daemon.
 async fn enrol(store: &Store, ids: impl IntoIterator<Item = String>, samples: Vec<f32>, change: fn() -> Change) {
-    let speech = SpeakerSpeech { recordings: Enrolment::new(&[samples]).speech, from_enrolment: 1 };
+    let speech = SpeakerSpeech { recordings: speech_of(samples), from_enrolment: 1 };
     let voiceprint = &voiceprint(&STARTER.engine, &speech.recordings).unwrap();
     for id in ids {
         let permit = store.permit(id.parse().unwrap(), change()).await.unwrap();
         let (fingerprint, bundle) = (&voiceprint.fingerprint, STARTER.version());
-        let new = NewSpeech { speech: &speech, fingerprint, bundle, voiceprint, consent_at: None };
+        let new = NewSpeech {
+            speech: &speech,
+            fingerprint,
+            bundle,
+            voiceprint,
+            consent_at: None,
+            confirmation: None,
+            same_voice: None,
+        };
         store.enrol(&permit, new).await.unwrap();
     }
 }

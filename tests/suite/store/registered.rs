@@ -37,7 +37,7 @@ async fn a_registered_grpc_call_is_steered_through_another_verifier() {
     other.object("calls register call");
     other.object("calls pause call");
     let mut call = client.begin(start("")).await;
-    call.send(audio(&voice("carlo-2")[..20 * SECOND]));
+    call.send(audio(&voice("impostor")[..20 * SECOND]));
     eventually(async || served.metric("audio_seconds_total") == 20.0).await;
     other.object("calls resume call");
     other.object("calls claim call allison");

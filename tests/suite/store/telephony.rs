@@ -33,7 +33,7 @@ async fn live_twilio_and_audiosocket_calls_end_as_over_grpc_and_another_verifier
     let deployment = Deployment::new().await;
     let (asterisk_side, client) = deployment.serve_allison(&ANY_PORT).await;
     let mut calls = Vec::new();
-    for (place, (caller, outcome)) in [("allison-2", "accept"), ("carlo-2", "reject")].into_iter().enumerate() {
+    for (place, (caller, outcome)) in [("allison-2", "accept"), ("impostor", "reject")].into_iter().enumerate() {
         let (speech, uuid) = (on_the_line(caller), format!("{place}{}", &UUID[1..]));
         asterisk_side.object(&format!("calls register {uuid} allison"));
         calls.push((client.decide("allison", &speech).await, outcome, speech, uuid));
@@ -94,7 +94,7 @@ async fn an_adapters_call_is_paused_resumed_and_claimed_through_another_verifier
     other.object(&format!("calls pause {UUID}"));
 
     let (mut watch, mut asterisk) = (client.watch(UUID).await, Asterisk::dial(&served.audiosocket, UUID).await);
-    asterisk.say(&voice("carlo-2")[..20 * SECOND], Pace::AtOnce).await;
+    asterisk.say(&voice("impostor")[..20 * SECOND], Pace::AtOnce).await;
     eventually(async || served.metric("audio_seconds_total") == 20.0).await;
     other.object(&format!("calls resume {UUID}"));
     other.object(&format!("calls claim {UUID} allison"));
@@ -104,7 +104,7 @@ async fn an_adapters_call_is_paused_resumed_and_claimed_through_another_verifier
         () = asterisk.say(&speech, Pace::Live) => panic!("no decision"),
         decision = watch.decision() => assert_eq!(decision.reason(), Reason::Match),
     }
-    asterisk.say(&voice("carlo-2"), Pace::AtOnce).await;
+    asterisk.say(&voice("impostor"), Pace::AtOnce).await;
     assert_eq!(watch.alert().await.kind(), AlertKind::SpeakerChange);
 }
 
@@ -113,7 +113,7 @@ async fn a_watcher_is_not_misled_by_an_earlier_accept_under_the_same_id() {
     let deployment = Deployment::new().await;
     let (served, client) = deployment.serve_allison(&ANY_PORT).await;
     let verify = |voice| served.run(&format!("verify allison assets/voices/{voice}.ogg --call-id {UUID}")).code;
-    assert_eq!([verify("allison-2"), verify("carlo-2"), served.run(&format!("calls watch {UUID}")).code], [0, 1, 1]);
+    assert_eq!([verify("allison-2"), verify("impostor"), served.run(&format!("calls watch {UUID}")).code], [0, 1, 1]);
 
     served.object(&format!("calls register {UUID} allison"));
     let mut watch = client.watch(UUID).await;

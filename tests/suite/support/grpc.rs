@@ -45,8 +45,8 @@ pub fn audio(samples: &[f32]) -> Vec<Input> {
 /// An enrolment's messages, with the commit last.
 pub fn enrolment(speaker: &str, samples: &[f32], mode: EnrollMode) -> Vec<enroll_request::Input> {
     use enroll_request::Input;
-    let start = Input::Start(api::EnrollStart { speaker_id: speaker.into(), mode: mode.into(), consent_time: None });
-    vec![start, Input::Recording(PCM16), Input::Audio(pcm16(samples).into()), Input::Commit(api::Commit {})]
+    let start = Input::Start(api::EnrollStart { speaker_id: speaker.into(), mode: mode.into(), ..Default::default() });
+    vec![start, Input::Recording(PCM16), Input::Audio(pcm16(samples).into()), Input::Commit(api::Commit::default())]
 }
 
 pub fn decision_in(events: &[Event]) -> api::Decision {

@@ -15,7 +15,8 @@ use voicegate::audio::AudioFormat;
 use voicegate::bundle::{BundleFile, Voiceprint};
 use voicegate::call::{Call, CallSettings, Decision, Event};
 use voicegate::claim::OwnPool;
-use voicegate::enrolment::{Enrolment, voiceprint};
+use voicegate::enrolment::{Enrolment, VoiceSearch, voiceprint};
+use voicegate::features::KeptSpeech;
 use voicegate::signals::Account;
 
 pub static STARTER: LazyLock<Arc<BundleFile>> = LazyLock::new(|| Arc::new(BundleFile::starter()));
@@ -52,8 +53,16 @@ pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
     tokio::time::timeout(Duration::from_secs(120), waiting).await.unwrap();
 }
 
+pub fn enrolment(recordings: &[Vec<f32>]) -> Enrolment {
+    Enrolment::new(recordings, VoiceSearch { bundle: &STARTER, agents: &Default::default() }, None)
+}
+
+pub fn speech_of(samples: Vec<f32>) -> Vec<KeptSpeech> {
+    enrolment(&[samples]).speech
+}
+
 pub fn enrolled(samples: Vec<f32>) -> Arc<Voiceprint> {
-    Arc::new(voiceprint(&STARTER.engine, &Enrolment::new(&[samples]).speech).unwrap())
+    Arc::new(voiceprint(&STARTER.engine, &speech_of(samples)).unwrap())
 }
 
 pub fn claim(voiceprint: &Arc<Voiceprint>) -> Account {
@@ -62,7 +71,7 @@ pub fn claim(voiceprint: &Arc<Voiceprint>) -> Account {
 
 /// A call that claims a demo voice, which is the only one enrolled.
 pub fn call_with(bundle: &Arc<BundleFile>, claimed: &str, settings: CallSettings) -> Call {
-    let speech = Enrolment::new(&[sounds::voice(claimed)]).speech;
+    let speech = speech_of(sounds::voice(claimed));
     let claim = OwnPool::default().claim(bundle, None, &Arc::new(voiceprint(&bundle.engine, &speech).unwrap()));
     let mut call = Call::new(Arc::clone(bundle), settings);
     call.handle_claim(Ok(claim.into()));

@@ -111,3 +111,9 @@ pub fn write_wav(path: &Path, channels: &[&[f32]]) {
         .for_each(|s| writer.write_sample(s).unwrap());
     writer.finalize().unwrap();
 }
+
+/// A mono call in which the agent talks for 9 s, and then the customer for 4 s, until the customer has no more to say.
+pub fn in_turns(agent: &[f32], customer: &[f32]) -> Vec<f32> {
+    let turns = agent.chunks(9 * SECOND).cycle().zip(customer.chunks(4 * SECOND));
+    turns.flat_map(|(agent, customer)| [agent, customer].concat()).collect()
+}

@@ -8,8 +8,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::Code;
 
 use crate::audio::{AudioFormat, Encoding, Resampler, SAMPLE_RATE, VOICES, audio_files, read_samples};
+use crate::cli::archive::speaker_folders;
 use crate::cli::client::connection::{Refused, Trainer, reply};
-use crate::cli::commands::speakers::archive::speaker_folders;
 use crate::cli::output::progress::StageBar;
 use crate::server::api;
 use crate::server::api::enroll_request::Input;
@@ -75,9 +75,9 @@ pub async fn enrol(trainer: &Trainer, speakers: &[Speaker]) -> anyhow::Result<Ve
     bar.begin("enrolling", speakers.len());
     let enrol = async |(place, Speaker { id, speech }): (usize, &Speaker)| {
         let start =
-            api::EnrollStart { speaker_id: id.clone(), mode: api::EnrollMode::Synthetic.into(), consent_time: None };
+            api::EnrollStart { speaker_id: id.clone(), mode: api::EnrollMode::Synthetic.into(), ..Default::default() };
         let audio = Input::Audio(speech.enrolment.clone());
-        let inputs = [Input::Start(start), Input::Recording(format), audio, Input::Commit(api::Commit {})];
+        let inputs = [Input::Start(start), Input::Recording(format), audio, Input::Commit(api::Commit::default())];
         let enrolled =
             trainer.clone().enroll(stream::iter(inputs.map(|input| api::EnrollRequest { input: Some(input) }))).await;
         bar.advance();

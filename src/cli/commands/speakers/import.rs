@@ -10,7 +10,7 @@ use serde_json::json;
 use tonic::Code;
 use tonic_types::StatusExt;
 
-use super::archive::{Archive, Call, Entry};
+use crate::cli::archive::{Archive, Call, Entry};
 use crate::cli::call_table::text_cell;
 use crate::cli::client::connection::{Refused, Trainer};
 use crate::cli::client::recording::{Recording, enrol};
@@ -53,6 +53,7 @@ async fn import(
         speaker_id: entry.speaker()?.as_str().into(),
         mode: api::EnrollMode::Import.into(),
         consent_time: entry.consent_time().or(args.consent_time),
+        ..Default::default()
     };
     let (mut calls, usual_channel) = (entry.calls()?, args.channel);
     let open = move |call: &Call| Recording::open(&call.file, call.channel.or(usual_channel));
@@ -61,9 +62,13 @@ async fn import(
         (_, Some(last_problem)) => bail!(last_problem),
         (true, None) => bail!("the folder holds no audio file"),
         _ => {
+            let moment = |(recording, call): (u32, &Call)| {
+                Some(api::Moment { recording, seconds: call.voice_at?.as_secs_f64() })
+            };
             enrol(
                 trainer,
                 vec![api::enroll_request::Input::Start(start)],
+                api::Commit { voice_at: (1..).zip(&calls).find_map(moment) },
                 calls.into_iter().map(move |call| open(&call)),
             )
             .await
@@ -94,11 +99,12 @@ impl Results {
 
     fn enrolled(&mut self, response: api::EnrollResponse) -> anyhow::Result<()> {
         let api::Speaker { speaker_id, speech_seconds, .. } = response.speaker.clone().unwrap_or_default();
+        let other = &response.same_voice_speaker_id;
         self.rows.push([
             text_cell(&speaker_id),
             "enrolled".into(),
             String::new(),
-            String::new(),
+            if other.is_empty() { String::new() } else { format!("the same voice as {other}") },
             format!("{speech_seconds:.1}"),
         ]);
         self.output.enrolled(response)

@@ -1,7 +1,6 @@
 //! `voicegate speakers`.
 
-pub mod archive;
-mod erasures;
+pub mod erasures;
 mod import;
 
 use std::path::PathBuf;

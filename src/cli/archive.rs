@@ -1,7 +1,8 @@
-//! Finds the speakers to import, and their recordings, in a folder or in a table.
+//! Finds speakers and their recordings, in a folder or in a table.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use prost_types::Timestamp;
@@ -14,6 +15,7 @@ use crate::ids::SpeakerId;
 pub struct Call {
     pub file: PathBuf,
     pub channel: Option<u32>,
+    pub voice_at: Option<Duration>,
 }
 
 /// Where one speaker's recordings are.
@@ -61,7 +63,7 @@ impl Archive {
 
     fn add(
         &mut self,
-        CallRow { speaker, file, channel, consent_time: agreed }: CallRow,
+        CallRow { speaker, file, channel, consent_time: agreed, voice_at }: CallRow,
         places: &mut HashMap<SpeakerId, usize>,
     ) {
         let place = *places.entry(speaker.clone()).or_insert_with(|| {
@@ -69,7 +71,7 @@ impl Archive {
             self.entries.len() - 1
         });
         if let Entry::Rows { calls, consent_time, .. } = &mut self.entries[place] {
-            calls.extend(Some(Call { file, channel }).filter(|call| !calls.contains(call)));
+            calls.extend(Some(Call { file, channel, voice_at }).filter(|call| !calls.contains(call)));
             *consent_time = consent_time.take().into_iter().chain(agreed).min_by_key(|time| time.seconds);
         }
     }
@@ -106,7 +108,7 @@ impl Entry {
                 Ok(visible_files(folder, None)?
                     .into_iter()
                     .filter(is_audio)
-                    .map(|file| Call { file, channel: None })
+                    .map(|file| Call { file, channel: None, voice_at: None })
                     .collect())
             }
             Self::Rows { calls, .. } => Ok(calls.clone()),
