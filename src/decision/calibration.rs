@@ -14,7 +14,7 @@ use super::threshold::ScoredLook;
 use super::trial::{FEWEST_TRIALS_PER_CLASS, FitError, Trial};
 
 /// Real callers share more than any simulation or sample shows.
-const CAUTION: Caution = Caution { rate_share: 0.5, fewest_in_tail: 20 };
+const CAUTION: Caution = Caution { rate_share: 0.3, fewest_in_tail: 20 };
 /// The share of enrolments, over all the kinds of condition, whose audio counts as familiar.
 const FAMILIAR_SHARE: f32 = 0.99;
 /// The share of calls on a clean line that count as being on the line of a clean enrolment.

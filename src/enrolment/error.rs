@@ -33,7 +33,9 @@ pub enum EnrolmentError {
          (--voice-at)"
     )]
     SecondVoice(String),
-    #[error("no voice is clear at the time that was given: give one in the middle of a long turn")]
+    #[error(
+        "no voice is clear at that time of that recording: give the middle of a long turn, and count recordings from 1"
+    )]
     NoVoiceAtThatTime,
     #[error(
         "the audio has the voice of the agent {}, and only {:.1} s of the speaker's where {} s are needed",

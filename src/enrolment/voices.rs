@@ -32,6 +32,8 @@ const MOST_GAP: f32 = 0.3;
 const MOST_GAP_BETWEEN_RECORDINGS: f32 = 0.175;
 /// The GMMs alone take most people on another line for strangers, so there it needs a far lower ratio.
 const MOST_GAP_BETWEEN_LINES: f32 = 0.125;
+/// Another recording may be of anyone, so it joins a voice only at this log-likelihood ratio.
+const LEAST_RATIO_TO_JOIN: f32 = 1.5;
 /// One voice stands out as an agent's where its log-likelihood ratio leads the others' by this much.
 const CLEAR_LEAD: f32 = 2.5;
 /// The engine hears this many runs of a voice's blocks, of this length.
@@ -49,6 +51,12 @@ pub struct Voice {
     pub blocks: Vec<usize>,
     pub agent: Option<AgentId>,
     claim: OnceCell<Option<Claim>>,
+}
+
+/// How a group differs from a voice. One that is too alike to be another voice, but may not join, is left out.
+struct Difference {
+    size: f32,
+    may_join: bool,
 }
 
 struct Diariser<'a> {
@@ -75,13 +83,20 @@ impl VoiceSearch<'_> {
     }
 
     /// Agents mostly say most, so a weaker likeness will do for the first voice, where none of the others has it.
+    /// The others need a stronger one, since a mistake there leaves an unknown agent as the customer.
     fn agent(self, voices: &[Option<Probe>], voice: usize) -> Option<AgentId> {
         let (agent, likeness) = self.agents.nearest(voices[voice].as_ref()?)?;
         let others = (0..voices.len()).filter(|&other| other != voice).filter_map(|other| voices[other].as_ref());
         let rival = others.map(|other| self.agents.likeness(agent, other).log_likelihood_ratio()).reduce(f32::max);
-        let stands_out = voice == 0 && rival.is_some_and(|rival| likeness.log_likelihood_ratio() - rival >= CLEAR_LEAD);
+        let stands_out = rival.is_some_and(|rival| likeness.log_likelihood_ratio() - rival >= CLEAR_LEAD);
         let rate = AGENT_FALSE_ALARM_RATE / self.agents.len() as f64;
-        (likeness.keen_margin_at(rate, if stands_out { 2.0 } else { 1.0 }) >= 0.0).then(|| agent.id.clone())
+        let leeways = match (voice, stands_out) {
+            (0, true) => 2.0,
+            (0, false) => 1.0,
+            (_, true) => 0.5,
+            (_, false) => 0.0,
+        };
+        (likeness.keen_margin_at(rate, leeways) >= 0.0).then(|| agent.id.clone())
     }
 }
 
@@ -95,8 +110,9 @@ impl Diariser<'_> {
             let sample = self.sample(&group);
             let probe = Probe::new(self.bundle, &sample, None);
             let differences = voices.iter_mut().map(|voice| (self.difference(voice, &group, probe.as_ref()), voice));
-            match differences.min_by(|a, b| a.0.total_cmp(&b.0)) {
-                Some((difference, nearest)) if difference <= MOST_DIFFERENCE => {
+            match differences.min_by(|a, b| a.0.size.total_cmp(&b.0.size)) {
+                Some((Difference { size: ..=MOST_DIFFERENCE, may_join: false }, _)) => {}
+                Some((Difference { size: ..=MOST_DIFFERENCE, .. }, nearest)) => {
                     nearest.blocks.extend(group);
                     nearest.blocks.sort_unstable();
                     nearest.claim.take();
@@ -107,7 +123,7 @@ impl Diariser<'_> {
         voices
     }
 
-    fn difference(&self, voice: &Voice, group: &[usize], probe: Option<&Probe>) -> f32 {
+    fn difference(&self, voice: &Voice, group: &[usize], probe: Option<&Probe>) -> Difference {
         let claim = voice.claim.get_or_init(|| {
             let voiceprint = Voiceprint::new(&self.bundle.engine, &[self.sample(&voice.blocks)]).ok()?;
             Some(OwnPool::default().claim(self.bundle, None, &Arc::new(voiceprint)))
@@ -116,14 +132,15 @@ impl Diariser<'_> {
         let ratio = likeness.as_ref().map_or(0.0, Likeness::log_likelihood_ratio);
         let whole = [&voice.blocks, group];
         let (met, gap) = (self.timeline.meeting(whole), |pair| gap(self.vectors.view(), pair));
-        let by_sound = if met.iter().all(|blocks| blocks.len() >= FEWEST_BLOCKS) {
+        let have_met = met.iter().all(|blocks| blocks.len() >= FEWEST_BLOCKS);
+        let by_sound = if have_met {
             gap(met).min(MOST_GAP) + TURN_WEIGHT * (changes(met).min(MOST_TURNS) as f32).ln()
         } else if likeness.is_some_and(|likeness| likeness.is_blinded_by_line()) {
             gap(whole).min(MOST_GAP_BETWEEN_LINES)
         } else {
             gap(whole).min(MOST_GAP_BETWEEN_RECORDINGS)
         };
-        by_sound - RATIO_WEIGHT * ratio
+        Difference { size: by_sound - RATIO_WEIGHT * ratio, may_join: have_met || ratio >= LEAST_RATIO_TO_JOIN }
     }
 
     /// Some of these blocks, evenly spread.

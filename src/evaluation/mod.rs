@@ -40,8 +40,6 @@ pub enum EvaluationError {
     File(#[from] FileError),
     #[error("{0} holds no speech to train a model on")]
     NoSpeech(String),
-    #[error("the agent {name}: {cause}")]
-    Agent { name: String, cause: String },
     #[error("there is no system called {name}; the bundle has {known}")]
     UnknownSystem { name: String, known: String },
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::index;
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::EvaluationError;
@@ -78,15 +79,17 @@ fn vetting(least_speech: Duration, agents: Arc<Agents>) -> Vetting {
     Vetting { least_speech, agents, screening: None, others: Default::default() }
 }
 
-/// Each agent's voiceprint is from all their recordings.
-pub fn enrol_agents(bundle: &Bundle, agents: &[Person]) -> Result<Agents, EvaluationError> {
+/// Each agent's voiceprint is from all their recordings. Also says why each of the others could not be added.
+pub fn enrol_agents(bundle: &Bundle, agents: &[Person]) -> (Agents, Vec<String>) {
     let vetting = vetting(LEAST_AGENT_SPEECH, Arc::default());
     let entry = |agent: &Person| {
-        let refused = |cause: String| EvaluationError::Agent { name: agent.name.clone(), cause };
+        let refused = |cause: String| format!("the agent {} was not added: {cause}", agent.name);
         let id = agent.name.parse::<AgentId>().map_err(|cause| refused(cause.to_string()))?;
         Ok((id, Arc::new(agent.enrol(bundle, &vetting, usize::MAX).0.map_err(|failure| refused(failure.message))?)))
     };
-    Ok(Agents::new(agents.par_iter().map(entry).collect::<Result<Vec<_>, EvaluationError>>()?, Arc::default()))
+    let (entries, refusals): (Vec<_>, _) =
+        agents.par_iter().map(entry).partition_map(|entry| entry.map_or_else(Either::Right, Either::Left));
+    (Agents::new(entries, Arc::default()), refusals)
 }
 
 /// Every call that was not needed for an enrolment claims its own account, if there is one, and other customers'.

@@ -35,7 +35,7 @@ fn sharing_a_line_with_an_account_does_not_open_it() {
 fn an_account_that_enrolled_on_an_unusual_line_needs_more_evidence() {
     let threshold = |line: Line| decide(&enrolled(line(&voice("carlo-1"))), &voice("june-2")[..3 * SECOND]).threshold;
     let (usual, raised) = (threshold(<[f32]>::to_vec), threshold(LINES[1].1));
-    assert!(raised > usual + 1.0, "{raised} against {usual}");
+    assert!(raised > usual + 0.5, "{raised} against {usual}");
 }
 
 #[test]

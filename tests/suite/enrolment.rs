@@ -51,7 +51,7 @@ fn two_voices_are_refused_whoever_says_more() {
         let found = enrolment(&[[&voice("june-1")[..], &voice("allison-2")[..seconds * SECOND]].concat()]);
         assert!(matches!(found.check(LEAST_ENROLMENT_SPEECH), Err(EnrolmentError::SecondVoice(_))), "{seconds} s");
     }
-    let found = enrolment(&[voice("june-1"), voice("carlo-1")]);
+    let found = enrolment(&[voice("carlo-1"), voice("allison-1")]);
     assert!(found.check(LEAST_ENROLMENT_SPEECH).unwrap_err().to_string().contains("s of recording 2"));
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::deployment::Deployment;
 use crate::support::project_path;
-use crate::support::sounds::{mulaw, voice, voice_path};
+use crate::support::sounds::{mulaw, silence, voice, voice_path};
 
 fn summary(printed: &[Value], fields: [&str; 2]) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -72,4 +72,15 @@ fn a_spreadsheets_export_is_enrolled_and_its_bad_rows_are_named() {
         saved.contains("\n'007,enrolled,") && saved.contains("\n'=1+1,enrolled,") && saved.contains("absent.wav"),
         "{saved}"
     );
+}
+
+#[test]
+fn a_customer_with_more_calls_than_an_enrolment_takes_is_enrolled_from_the_first() {
+    let deployment = Deployment::embedded();
+    let (served, folder) = (deployment.serve(&[]), deployment.path().join("archive/ada"));
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::copy(voice_path("allison-1"), folder.join("1.ogg")).unwrap();
+    std::fs::write(folder.join("2.ulaw"), mulaw(&silence(30 * 60))).unwrap();
+    let printed = served.run(&format!("speakers import {}", folder.parent().unwrap().display())).succeeded().objects();
+    assert_eq!(summary(&printed, ["speaker_id", "enrolled"]), ["file_left_out ada", "enrolled ada", "imported 1"]);
 }

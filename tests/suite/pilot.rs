@@ -40,7 +40,10 @@ fn a_mixed_archive_gives_a_report_and_the_same_enrolments_as_the_daemons() {
     assert_eq!(reasons(&summary), ["not_enough_speech"]);
     let calls = &summary["calls"];
     assert_eq!([&summary["enrolled"], &calls["genuine_calls"], &calls["impostor_calls"]], [2, 2, 2]);
-    assert!(calls["genuine_reasons"]["match"].as_u64() >= Some(1) && calls["impostor_reasons"]["match"].is_null());
+    assert!(
+        calls["genuine_reasons"]["match"].as_u64() >= Some(1) && calls["impostor_reasons"]["match"].is_null(),
+        "{calls}"
+    );
     for words in ["too few speakers", "at most 1% of", "1 known agents", "absent.wav", "line 9", "Appendix", "quiet"] {
         assert!(page.contains(words), "{words}");
     }
@@ -69,5 +72,11 @@ fn a_dozen_customers_give_intervals_and_nobody_enrolled_still_gives_a_report() {
     assert!(page.contains("95% intervals") && !page.contains("too few speakers"));
 
     std::fs::write(folder.path().join("calls.csv"), "speaker_id,file\nada,absent.wav\n").unwrap();
-    assert!(pilot(folder.path(), &[]).1.contains("0 enrolled, and 1 failed"));
+    let (summary, page) = pilot(folder.path(), &[]);
+    assert!(page.contains("0 enrolled, and 1 failed") && summary["failures_to_enrol"][0]["reason"] == "bad_audio");
+
+    std::fs::copy(folder.path().join("june-0-1.wav"), folder.path().join("copy.wav")).unwrap();
+    std::fs::write(folder.path().join("calls.csv"), "speaker_id,file\nada,june-0-1.wav\nada,copy.wav\n").unwrap();
+    let (summary, page) = pilot(folder.path(), &[]);
+    assert!(page.contains("copy.wav: it is a copy") && summary["calls"]["genuine_calls"] == 0);
 }

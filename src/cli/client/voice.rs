@@ -14,7 +14,7 @@ pub struct VoiceArgs {
     #[arg(long, value_name = "SECONDS")]
     voice_at: Option<f64>,
     /// The recording that --voice-at is in, from 1
-    #[arg(long, value_name = "N", requires = "voice_at", default_value_t = 1)]
+    #[arg(long, value_name = "N", requires = "voice_at", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     voice_in: u32,
 }
 

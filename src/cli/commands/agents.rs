@@ -12,11 +12,11 @@ use crate::server::api::add_agent_request::Input;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Leave this voice out of enrolments, and never accept it on a call
+    /// Keep this voice out of enrolments and accepts
     Add {
         /// Your name for the agent or the prompt
         id: AgentId,
-        /// Recordings of their voice
+        /// Recordings of their voice: 30 s or more, from several days
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]

@@ -143,7 +143,7 @@ async fn added_speech_that_is_someone_elses_counts_as_a_call_would() {
     assert!(client.decide("carlo", &impostor).await.speech_seconds >= 2.0);
     assert_eq!(cause(client.add("carlo", &impostor).await), "NOT_THE_SPEAKER");
     // The last attempt that is left may still succeed, and it is then given back.
-    client.add("carlo", &voice("impostor")[..20 * SECOND]).await.unwrap();
+    client.add("carlo", &voice("carlo-2")[..20 * SECOND]).await.unwrap();
     assert_eq!(cause(client.add("carlo", &impostor).await), "NOT_THE_SPEAKER");
     assert_eq!(cause(client.add("carlo", &impostor).await), "LOCKED");
     assert_eq!(

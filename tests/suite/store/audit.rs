@@ -42,7 +42,7 @@ async fn marks_give_error_rates() {
     mark("allison-2", "genuine");
     mark("impostor", "genuine");
     let slip = mark("impostor", "genuine");
-    for voice in ["allison-2", "impostor", "carlo-2"] {
+    for voice in ["allison-2", "impostor", "impostor"] {
         mark(voice, "fraud");
     }
     served.object(&format!("decisions mark {} fraud", slip["decision_id"].as_str().unwrap()));

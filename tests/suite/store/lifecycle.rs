@@ -65,7 +65,7 @@ async fn a_call_in_flight_is_not_accepted_once_its_speaker_is_locked_replaced_or
             "replace" => _ = client.replace(speaker, &voice("ivrvoice-1")).await.unwrap(),
             _ => client.opt_out(speaker).await,
         }
-        call.send(audio(&voice("impostor")));
+        call.send(audio(&voice("carlo-2")));
         assert_eq!(decision_in(&call.hang_up().await.unwrap()).reason(), reason);
         client.delete(speaker).await.unwrap();
     }

@@ -92,8 +92,9 @@ pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
 
     let mut left_out = Vec::new();
     let agents = args.agents.as_deref().map(|source| people::read(source, None, &mut left_out)).transpose()?;
-    let agents = Arc::new(enrol_agents(&bundle, &agents.unwrap_or_default())?);
-    let setting = Setting { policy, most_others, agents };
+    let (agents, refusals) = enrol_agents(&bundle, &agents.unwrap_or_default());
+    left_out.extend(refusals);
+    let setting = Setting { policy, most_others, agents: Arc::new(agents) };
     let results = match &args.calls {
         Some(source) => {
             pilot(&bundle, &people::read(source, args.channel, &mut left_out)?, &setting, &StageBar::new())?

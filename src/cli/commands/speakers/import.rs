@@ -19,6 +19,7 @@ use crate::cli::output::progress::StageBar;
 use crate::cli::output::staged_file::StagedFile;
 use crate::cli::output::words::parse_time;
 use crate::server::api;
+use crate::server::api::enroll_request::Input;
 use crate::store::Refusal;
 use crate::training::Progress;
 
@@ -58,22 +59,29 @@ async fn import(
     let (mut calls, usual_channel) = (entry.calls()?, args.channel);
     let open = move |call: &Call| Recording::open(&call.file, call.channel.or(usual_channel));
     calls.retain(|call| open(call).map_err(|problem| left_out.push(format!("{problem:#}"))).is_ok());
-    match (calls.is_empty(), left_out.pop_if(|_| calls.is_empty())) {
-        (_, Some(last_problem)) => bail!(last_problem),
-        (true, None) => bail!("the folder holds no audio file"),
-        _ => {
-            let moment = |(recording, call): (u32, &Call)| {
-                Some(api::Moment { recording, seconds: call.voice_at?.as_secs_f64() })
-            };
-            enrol(
-                trainer,
-                vec![api::enroll_request::Input::Start(start)],
-                api::Commit { voice_at: (1..).zip(&calls).find_map(moment) },
-                calls.into_iter().map(move |call| open(&call)),
-            )
-            .await
+    if calls.is_empty() {
+        bail!(left_out.pop().unwrap_or_else(|| "the folder holds no audio file".into()));
+    }
+    loop {
+        let moment =
+            |(recording, call): (u32, &Call)| Some(api::Moment { recording, seconds: call.voice_at?.as_secs_f64() });
+        let commit = api::Commit { voice_at: (1..).zip(&calls).find_map(moment) };
+        let (first, recordings) =
+            (vec![Input::Start(start.clone())], calls.clone().into_iter().map(move |call| open(&call)));
+        match enrol(trainer.clone(), first, commit, recordings).await {
+            // A customer of long standing has more calls than one enrolment takes, and the first are enough.
+            Err(error) if calls.len() > 1 && is_over_limit(&error) => {
+                left_out.extend(
+                    calls.drain(calls.len().div_ceil(2)..).map(|call| format!("{}: {error}", call.file.display())),
+                );
+            }
+            result => return result,
         }
     }
+}
+
+fn is_over_limit(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|Refused(status)| status.code() == Code::OutOfRange)
 }
 
 /// Prints each result, and counts and keeps it.
