@@ -44,7 +44,7 @@ pub fn fault(samples: &[f32], tolerance: Tolerance) -> Option<Fault> {
         return Some(Fault::Clipped);
     }
     let level = |piece| sum_pairs(piece, piece, |sample, _| (sample - offset) * (sample - offset));
-    let levels: Vec<f32> = samples.chunks_exact(LEVEL_SAMPLES).map(level).collect();
+    let levels: Vec<f32> = samples.as_chunks::<LEVEL_SAMPLES>().0.iter().map(|chunk| level(chunk)).collect();
     let mean = sum(&levels) / levels.len() as f32;
     let decibels = 10.0 * (mean / quantile(levels, FLOOR_QUANTILE)?).log10();
     (decibels < tolerance.least_decibels_over_floor).then_some(Fault::Noisy)

@@ -55,12 +55,12 @@ impl KnownAgent {
         distances.filter(|(distance, _)| *distance < most).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, agent)| agent)
     }
 
-    fn doubts_match(&self, call: CallSoFar, probe: &Probe, can_wait: bool) -> bool {
+    fn doubts_match(&self, call: CallSoFar, probe: &Probe) -> bool {
         let claimed = Likeness::new(call.bundle, call.claim, call.claim.evidence(call.totals)).log_likelihood_ratio();
         let lead_over = |agent: Likeness| claimed - agent.log_likelihood_ratio();
         self.0.nearest(probe).is_some_and(|(_, nearest)| lead_over(nearest) < LEAST_LEAD)
             || self.lookalike(call.claim).is_some_and(|agent| {
-                (can_wait && call.totals.frames < frames_in(LOOKALIKE_SPEECH))
+                call.totals.frames < frames_in(LOOKALIKE_SPEECH)
                     || lead_over(self.0.likeness(agent, probe)) < LEAST_LEAD_OVER_LOOKALIKE
             })
     }
@@ -76,7 +76,7 @@ impl Signal for KnownAgent {
             return Answer::Pass;
         };
         let may_be_agent = match proposal.reason {
-            Reason::Match => self.doubts_match(call, &probe, proposal.can_wait),
+            Reason::Match => self.doubts_match(call, &probe),
             _ => self.0.find(&probe, AGENT_FALSE_ALARM_RATE).is_some(),
         };
         match (may_be_agent, proposal.can_wait) {

@@ -33,8 +33,8 @@ pub fn fit_projection(network: &Network, run: &Run) -> Projection {
 /// A row for how each real codec moves each voice. Imitations of codecs move them otherwise.
 fn codec_shifts(network: &Network, run: &Run) -> Array2<f32> {
     let samples = built_in_samples(CODECS);
-    let pieces: Vec<&[f32]> = samples.chunks_exact(CODEC_SEGMENTS_EACH * SEGMENT_SAMPLES).collect();
-    let means: Vec<Array2<f32>> = run.each("hearing real codecs", &pieces, |piece, _| {
+    let (pieces, _) = samples.as_chunks::<{ CODEC_SEGMENTS_EACH * SEGMENT_SAMPLES }>();
+    let means: Vec<Array2<f32>> = run.each("hearing real codecs", pieces, |piece, _| {
         let rows: Vec<_> = piece.chunks(SEGMENT_SAMPLES).map(|words| row(network, words)).collect();
         mean(&stacked(&rows, network.dimension()))
     });

@@ -59,6 +59,7 @@ async fn only_the_same_speakers_new_speech_can_be_added() {
 async fn added_speech_carries_no_other_voice_in_with_it() {
     let deployment = Deployment::new().await;
     let (_daemon, client) = deployment.daemon().await;
+    let mut additions = 0;
     for (speaker, seconds) in [("carlo", 3), ("carlo", 5), ("allison", 2), ("allison", 4)] {
         let before = client.replace("owner", &voice(&format!("{speaker}-1"))).await.unwrap().speaker.unwrap();
         let mixed = [&voice(&format!("{speaker}-2"))[..14 * SECOND], &voice("june-1")[..seconds * SECOND]].concat();
@@ -66,11 +67,13 @@ async fn added_speech_carries_no_other_voice_in_with_it() {
             Ok(added) => {
                 let gained = added.speaker.unwrap().speech_seconds - before.speech_seconds;
                 assert!(gained > 0.0 && gained < 14.0, "{speaker}, {seconds} s: gained {gained} s");
+                additions += 1;
             }
-            refused => assert_eq!((speaker, &*cause(refused)), ("allison", "NOT_THE_SPEAKER"), "{seconds} s"),
+            refused => assert_eq!(cause(refused), "NOT_THE_SPEAKER", "{speaker}, {seconds} s"),
         }
         assert_ne!(client.decide("owner", &voice("june-2")).await.reason(), Reason::Match, "{speaker}, {seconds} s");
     }
+    assert!(additions > 0);
 }
 
 #[tokio::test]
