@@ -26,8 +26,9 @@ export const REASONS = {
   REASON_POOR_AUDIO: "The speech is badly clipped, buried in noise, or at the wrong sample rate.",
   REASON_WATCHLIST: "The voice matches a known fraudster's.",
   REASON_TIMED_OUT: "The call was idle or open for too long.",
+  REASON_DIFFERENT_LINE:
+    "The voice did not match, but the line or room differs from the enrolment's, or the sample rate is wrong.",
   REASON_AGENT: "The voice may be that of a known agent or prompt.",
-  REASON_DIFFERENT_LINE: "The voice did not match, but the line or room differs from the enrolment's, or the sample rate is wrong.",
 };
 
 const NETWORK = "If the bundle has no network, add one with “voicegate bundles add-network campplus”.";

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::error::EnrolmentError;
 use super::turns::{Moment, Timeline};
 use super::voices::{Voice, VoiceSearch};
-use crate::features::{BLOCK_FRAMES, Fault, KeptSpeech, Tolerance, duration_of, fault, foreground_mask, frames_in};
+use crate::features::{
+    BLOCK_FRAMES, Fault, Fingerprint, KeptSpeech, Tolerance, duration_of, fault, foreground_mask, frames_in,
+};
 use crate::ids::AgentId;
 
 pub const LEAST_ENROLMENT_SPEECH: Duration = Duration::from_secs(15);
@@ -40,6 +42,7 @@ impl Enrolment {
     pub fn new(recordings: &[Vec<f32>], search: VoiceSearch, voice_at: Option<Moment>) -> Self {
         let mut masks: Vec<Vec<bool>> = recordings.iter().map(|samples| foreground_mask(samples)).collect();
         let untrimmed = kept(recordings, &masks);
+        leave_out_copies(&untrimmed, &mut masks);
         let searched = keep_first(&mut masks, MOST_SEARCHED_SPEECH);
         let timeline = Timeline::new(&masks);
         let voices = search.voices(recordings, &masks, &timeline);
@@ -113,6 +116,21 @@ fn choose<'a>(
 fn kept(recordings: &[Vec<f32>], masks: &[Vec<bool>]) -> Vec<KeptSpeech> {
     let with_speech = recordings.iter().zip(masks).filter(|(_, mask)| mask.contains(&true));
     with_speech.map(|(samples, mask)| KeptSpeech::new(samples, mask)).collect()
+}
+
+/// Unmarks each recording that repeats an earlier one, as where a call is kept in two formats. It would add nothing,
+/// and would look like a script. `speech` is that of the recordings which have any.
+fn leave_out_copies(speech: &[KeptSpeech], masks: &mut [Vec<bool>]) {
+    let mut heard = Fingerprint::default();
+    let with_speech = masks.iter_mut().filter(|mask| speech.len() > 1 && mask.contains(&true));
+    for (mask, speech) in with_speech.zip(speech.chunks(1)) {
+        let fingerprint = Fingerprint::new(speech);
+        if !heard.is_empty() && heard.contains_most_of(&fingerprint) {
+            mask.fill(false);
+        } else {
+            heard.append(&fingerprint, 2 * frames_in(MOST_SEARCHED_SPEECH));
+        }
+    }
 }
 
 /// Unmarks the speech after the first `most`, and returns how much is left.

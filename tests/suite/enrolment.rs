@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use voicegate::decision::{Outcome, Reason};
 use voicegate::enrolment::{EnrolmentError, LEAST_ENROLMENT_SPEECH};
+use voicegate::features::KeptSpeech;
 
 use crate::support::sounds::{SECOND, VOICES, hold_music, shifted, voice};
 use crate::support::{decide, enrolled, enrolment};
@@ -16,6 +17,15 @@ fn one_voice_enrols_whether_in_one_file_or_many() {
         whole.check(LEAST_ENROLMENT_SPEECH).unwrap();
         assert!(whole.other_voice < Duration::from_secs(5), "{name}: {:?}", whole.other_voice);
     }
+}
+
+#[test]
+fn a_second_copy_of_a_recording_adds_nothing() {
+    let call = voice("allison-2");
+    let quieter = call.iter().map(|sample| sample / 3.0).collect();
+    let [once, twice] =
+        [vec![call.clone()], vec![call, quieter]].map(|files| KeptSpeech::total_frames(&enrolment(&files).speech));
+    assert_eq!(once, twice);
 }
 
 #[test]

@@ -60,7 +60,7 @@ async fn a_recording_of_an_accepted_call_is_refused_and_fresh_speech_is_not() {
         assert_eq!(other_verifier.connect().await.decide("allison", replay).await.reason(), Reason::Replay);
     }
     // Some of these were left out of the voiceprint.
-    for piece in voice("allison-1").chunks_exact(3 * SECOND) {
+    for piece in voice("allison-1").as_chunks::<{ 3 * SECOND }>().0 {
         assert_ne!(client.decide("allison", piece).await.reason(), Reason::Match);
     }
     assert_eq!(client.decide("allison", fresh).await.reason(), Reason::Match);

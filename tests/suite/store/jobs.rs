@@ -35,6 +35,10 @@ async fn a_job_outlives_its_trainer_runs_once_and_keeps_a_worse_candidate_inacti
     let deployment = Deployment::new().await;
     write_corpus(&deployment.path().join("root/calls"), PITCHES, 5);
     let first = trainer(&deployment);
+    // The starter itself accepts none of these made-up voices, and so no candidate could accept fewer.
+    let mut lenient = (**STARTER).clone();
+    lenient.decider.thresholds.ramps.clear();
+    let lenient = first.connect().await.publish(&BundleFile::encode(&lenient)).await.unwrap();
     let job = text(&first.object("jobs train calls --mixtures 8 --no-wait")["job_id"]);
     until_under_way(&first, &job).await;
     drop(first);
@@ -45,7 +49,7 @@ async fn a_job_outlives_its_trainer_runs_once_and_keeps_a_worse_candidate_inacti
     assert_eq!((ran.code, &ended["state"], &ended["activated"]), (1, &"succeeded".into(), &false.into()), "{ended}");
     assert!(text(&ended["problem"]).contains("worse on held-out corpus speakers"), "{ended}");
     assert_eq!(deployment.count("jobs WHERE run = 2 AND lost_runs = 1").await, 1);
-    assert_eq!(active(&second), STARTER.version().0);
+    assert_eq!(active(&second), lenient);
 
     let (candidate, file) = (text(&ended["bundle_version"]), deployment.path().join("candidate"));
     second.object(&format!("bundles export {candidate} --out {}", file.display()));

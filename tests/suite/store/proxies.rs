@@ -8,7 +8,7 @@ use voicegate::server::api::Reason;
 use crate::support::deployment::Deployment;
 use crate::support::eventually;
 use crate::support::process::{Running, free_address, run, voicegate};
-use crate::support::sounds::voice;
+use crate::support::sounds::{silence, voice};
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and PgBouncer"]
@@ -55,7 +55,7 @@ async fn a_stream_that_nginx_cuts_says_so_and_the_setting_that_it_names_works() 
         sample_format: hound::SampleFormat::Float,
     };
     let mut wav = hound::WavWriter::create(&file, spec).unwrap();
-    voice("allison-2").repeat(4).into_iter().for_each(|sample| wav.write_sample(sample).unwrap());
+    [voice("allison-2"), silence(90)].concat().into_iter().for_each(|sample| wav.write_sample(sample).unwrap());
     wav.finalize().unwrap();
 
     for setting in ["", "client_max_body_size 0;"] {
