@@ -8,5 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let descriptors = protox::compile(["voicegate/v1/verifier.proto", "voicegate/v1/trainer.proto"], ["proto"])?;
     // Reflection serves these, and `compile_fds` does not write them.
     std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
-    Ok(tonic_prost_build::configure().bytes(".").compile_fds(descriptors)?)
+    let mut messages = tonic_prost_build::Config::new();
+    messages.enable_type_names();
+    Ok(tonic_prost_build::configure().bytes(".").compile_fds_with_config(descriptors, messages)?)
 }

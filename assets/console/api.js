@@ -2,20 +2,24 @@
 
 /** @import { Responses, Samples, Source } from "./types.js" */
 
-/** The sample rates that the daemon takes, in hertz. */
-export const LOWEST_RATE = 8000;
+/** The highest sample rate that is sent, in hertz. */
 export const HIGHEST_RATE = 48000;
 
 const MOST_UNSENT_BYTES = 1 << 20;
 const DRAIN_MILLISECONDS = 10;
 const ABNORMAL_CLOSURE = 1006;
+/** A read that takes longer is reported, so that a frozen daemon does not look healthy. */
+const READ_MILLISECONDS = 3000;
+const WRITE_MILLISECONDS = 20_000;
 
 /** Kept nowhere else, so that it goes with the page. */
 let key = "";
 
-/** @param {string} text Empty for none. */
+/** @param {string} text Empty for none. It may be a whole header, as people copy one from a request. */
 export function setKey(text) {
-  key = text;
+  const bare = text.replace(/^\s*(authorization:\s*)?(bearer\s+)?/i, "").trim();
+  if (!/^\w*$/.test(bare)) throw new Error("a key is one word that starts with vg_");
+  key = bare;
 }
 
 export function hasKey() {
@@ -49,18 +53,42 @@ function urlOf(method) {
 }
 
 /**
+ * @param {URL} url
+ * @param {RequestInit & {headers?: Record<string, string>}} request
+ */
+export async function send(url, request) {
+  const headers = { ...request.headers, ...(key && { authorization: `Bearer ${key}` }) };
+  try {
+    const response = await fetch(url, { ...request, headers });
+    if (response.status < 400) return response;
+    throw new ApiError((await response.json()).error);
+  } catch (error) {
+    if (error instanceof ApiError) throw error;
+    const isSilent = error instanceof DOMException && error.name === "TimeoutError";
+    throw isSilent ? new ApiError({ code: "UNAVAILABLE", message: "the daemon does not answer" }) : connectionLost();
+  }
+}
+
+/**
  * @template {keyof Responses} Method
  * @param {Method} method
  * @param {object} request
+ * @param {string} note For the audit log.
  * @returns {Promise<Responses[Method]>}
  */
-export async function ask(method, request) {
-  const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
-  const reply = await fetch(urlOf(method), { method: "POST", headers, body: JSON.stringify(request) })
-    .then((response) => response.json())
-    .catch(() => Promise.reject(connectionLost()));
-  if (reply.error) throw new ApiError(reply.error);
-  return reply;
+export async function ask(method, request, note = "") {
+  const headers = { "content-type": "application/json", ...(note && { "voicegate-note": encodeURIComponent(note) }) };
+  const signal = AbortSignal.timeout(/\/(List|Get)/.test(method) ? READ_MILLISECONDS : WRITE_MILLISECONDS);
+  return (await send(urlOf(method), { method: "POST", headers, body: JSON.stringify(request), signal })).json();
+}
+
+/**
+ * For a `catch`, where it is no fault that something does not exist.
+ * @param {unknown} error
+ */
+export function ignoreNotFound(error) {
+  if (codeOf(error) !== "NOT_FOUND") throw error;
+  return undefined;
 }
 
 /** @param {Source} source */
@@ -75,13 +103,14 @@ export function formatOf(source) {
  * @param {AsyncIterable<object>} requests Messages, and samples.
  * @param {(response: Responses[Method]) => void} onResponse
  * @param {AbortSignal} signal
+ * @param {string} note For the audit log.
  * @returns {Promise<void>}
  */
-export function converse(method, requests, onResponse, signal) {
+export function converse(method, requests, onResponse, signal, note = "") {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const url = urlOf(method).href.replace(/^http/, "ws");
-    const socket = new WebSocket(url, key ? ["voicegate", `bearer.${key}`] : ["voicegate"]);
+    const socket = new WebSocket(url, protocolsFor(note));
     /** @param {unknown} error */
     const fail = (error) => {
       reject(error);
@@ -97,6 +126,15 @@ export function converse(method, requests, onResponse, signal) {
     // Not `wasClean`, which is false whenever an early decision leaves audio unsent.
     socket.onclose = ({ code }) => (code === ABNORMAL_CLOSURE ? reject(connectionLost()) : resolve());
   });
+}
+
+/**
+ * A WebSocket cannot have headers, so the key and the note go as subprotocols.
+ * @param {string} note
+ */
+function protocolsFor(note) {
+  const token = encodeURIComponent(note).replaceAll("(", "%28").replaceAll(")", "%29");
+  return ["voicegate", key && `bearer.${key}`, note && `note.${token}`].filter(Boolean);
 }
 
 /**

@@ -4,13 +4,19 @@
 import { codeOf, hasKey, setKey } from "./api.js";
 import { refreshBundle } from "./bundle.js";
 import { cancelCall, restrictCallForm, startCallForm } from "./call-form.js";
-import { refreshDecisions } from "./decisions.js";
+import { refreshCalls } from "./calls.js";
+import { clearDesk, requests } from "./desk.js";
 import { find } from "./dom.js";
-import { findBars } from "./roles.js";
+import { resetResult } from "./evidence.js";
+import { refreshHistory, showHistory } from "./history.js";
+import { checkAccess, findBars } from "./roles.js";
 import { refreshSpeakers } from "./speakers.js";
+import { refreshWatchlist } from "./watchlist.js";
 import { sentence } from "./words.js";
 
-const REFRESH_MILLISECONDS = 5000;
+const REFRESH_MILLISECONDS = 1000;
+/** The other panels change seldom, and a search of the speakers is costly. */
+const CALL_REFRESHES_PER_FULL = 5;
 
 const keyForm = find("#key-form", HTMLFormElement);
 const keyInput = find("#key", HTMLInputElement);
@@ -19,19 +25,45 @@ const access = find("#access", HTMLElement);
 
 /** @type {Bars | undefined} Kept while the key holds, since the daemon counts each refusal. */
 let bars;
-let refreshing = Promise.resolve();
+let isRefreshing = false;
+let isFullDue = true;
+/** Whether the next refresh follows something that the user did. */
+let isAsked = true;
+let ticks = 0;
 
-/** One at a time, so that a slow answer cannot overwrite a later one. */
-function refresh() {
-  refreshing = refreshing.then(showPanels).catch(showProblem);
+/** One at a time, so that a slow answer cannot overwrite a later one, and requests do not pile up on a frozen daemon. */
+async function refreshCallsOrAll() {
+  if (isRefreshing) return;
+  isRefreshing = true;
+  do {
+    const isFull = isFullDue;
+    isFullDue = false;
+    await showPanels(isFull).catch(showProblem);
+  } while (isFullDue);
+  isRefreshing = false;
 }
 
-async function showPanels() {
+function refresh() {
+  isAsked = true;
+  isFullDue = true;
+  refreshCallsOrAll();
+}
+
+/** @param {boolean} isFull */
+async function showPanels(isFull) {
   bars ??= await findBars();
-  const { admin } = bars;
+  const { review } = bars;
   const roles = Object.entries(bars).flatMap(([role, bar]) => (bar ? [] : [role]));
   restrictCallForm(bars);
-  await Promise.all([refreshDecisions(admin), refreshSpeakers(admin, refresh), refreshBundle(admin)]);
+  find("#desk", HTMLElement).hidden = review !== "";
+  // Rows must not move under the pointer, or a click could mark the wrong call.
+  const isPointedAt = !isAsked && document.querySelector("tbody:hover") !== null;
+  isAsked = false;
+  const panels = [
+    ...(isPointedAt ? [] : [refreshCalls, refreshHistory]),
+    ...(isFull ? [refreshSpeakers, refreshWatchlist, refreshBundle] : []),
+  ];
+  await Promise.all([...panels.map((refreshPanel) => refreshPanel(review)), review && checkAccess(bars)]);
   showPage(true);
   showAccess(
     hasKey() ? `Your key allows: ${roles.join(", ") || "nothing here"}` : "No key is needed on this machine",
@@ -44,6 +76,9 @@ function showProblem(error) {
   if (codeOf(error) !== "UNAUTHENTICATED") return showAccess(sentence(error), "problem");
   find("#key-problem", HTMLElement).textContent = hasKey() ? sentence(error) : "";
   cancelCall();
+  resetResult();
+  clearDesk();
+  showHistory("");
   setKey("");
   bars = undefined;
   showAccess("", "muted");
@@ -70,9 +105,14 @@ function showAccess(text, style) {
 
 keyForm.onsubmit = (event) => {
   event.preventDefault();
-  setKey(keyInput.value.trim());
+  try {
+    setKey(keyInput.value);
+    resetResult();
+    refresh();
+  } catch (error) {
+    find("#key-problem", HTMLElement).textContent = sentence(error);
+  }
   keyForm.reset();
-  refresh();
 };
 // A reload also clears all that the key was shown.
 forgetKey.onclick = () => location.reload();
@@ -81,5 +121,12 @@ startCallForm((hasFailed) => {
   if (hasFailed) bars = undefined;
   refresh();
 });
-setInterval(() => keyForm.hidden && !document.hidden && refresh(), REFRESH_MILLISECONDS);
+requests.addEventListener("refresh", refresh);
+requests.addEventListener("history", (event) => event instanceof CustomEvent && showHistory(event.detail));
+setInterval(() => {
+  if (!keyForm.hidden || document.hidden) return;
+  ticks += 1;
+  isFullDue ||= ticks % CALL_REFRESHES_PER_FULL === 0;
+  refreshCallsOrAll();
+}, REFRESH_MILLISECONDS);
 refresh();

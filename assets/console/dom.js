@@ -32,6 +32,17 @@ export function svg(tag, attributes, ...children) {
 }
 
 /**
+ * @param {Node | string} label
+ * @param {() => void} onClick
+ * @param {Attributes} attributes
+ */
+export function button(label, onClick, attributes = {}) {
+  const made = html("button", { type: "button", ...attributes }, label);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+/**
  * @param {Element} element
  * @param {Attributes} attributes
  * @param {(Node | string)[]} children
@@ -43,7 +54,7 @@ function fill(element, attributes, children) {
 }
 
 /**
- * @param {HTMLFieldSetElement} fields
+ * @param {HTMLFieldSetElement | HTMLSelectElement} fields
  * @param {boolean} isShown Hidden fields are also disabled, or they would still be validated.
  */
 export function showFields(fields, isShown) {

@@ -41,7 +41,17 @@ function redraw() {
   });
 }
 
-export function clearEvidence() {
+const welcome = find("#explanation", HTMLElement).textContent ?? "";
+
+/** Leaves nothing of the last call on show. */
+export function resetResult() {
+  clearEvidence("");
+  showResult("plain", "Ready", welcome);
+}
+
+/** @param {string} speakerId Whom the next result is about. */
+export function clearEvidence(speakerId) {
+  find("#subject", HTMLElement).replaceChildren(...(speakerId ? ["Speaker ", html("bdi", {}, speakerId)] : []));
   scores = [];
   decidedAt = undefined;
   alerts.replaceChildren();

@@ -1,64 +1,87 @@
-// An audio file as a source of audio.
+// An audio file as a source of audio. The daemon decodes it, so the page reads whatever the command line does.
 
 /** @import { Samples, Source } from "./types.js" */
-import { HIGHEST_RATE, LOWEST_RATE } from "./api.js";
+import { send } from "./api.js";
 
-/** The daemon's own: lossy codecs and dither leave copies of one channel this far apart. */
-const SAME_CHANNEL_TOLERANCE = 0.004;
-/** Well above the telephone band, and small enough for a long call to fit in memory. */
-const USUAL_RATE = 16000;
-const HEADER_BYTES = 4096;
+const SAMPLE_RATE = 8000;
+const MULTIPLE_CHOICES = 300;
 
-/** @typedef {{sampleRate: number, channels: Samples[]}} Recording Channels that all carry the same audio count as one. */
+/** A file input, and the choice of a channel where those of its file differ. */
+export class RecordingPicker {
+  #input;
+  #channels;
+  #onChoice;
+  /** @type {Promise<Samples | number> | undefined} */
+  #reading;
+
+  /**
+   * @param {HTMLInputElement} input
+   * @param {HTMLSelectElement} channels
+   * @param {(isNeeded: boolean) => void} onChoice Told whether a channel must be chosen.
+   */
+  constructor(input, channels, onChoice) {
+    this.#input = input;
+    this.#channels = channels;
+    this.#onChoice = onChoice;
+    input.addEventListener("change", () => this.#read());
+  }
+
+  #read() {
+    const file = this.#input.files?.[0];
+    const reading = file && decode(file, "");
+    this.#reading = reading;
+    this.#offer(0);
+    reading?.then(
+      (decoded) => this.#reading === reading && typeof decoded === "number" && this.#offer(decoded),
+      // The file is read again when it is used, and the fault is reported then.
+      () => {
+        if (this.#reading === reading) this.#reading = undefined;
+      },
+    );
+  }
+
+  /** @param {number} count */
+  #offer(count) {
+    const sides = count === 2 ? [" (left)", " (right)"] : [];
+    const options = Array.from({ length: count }, (_, at) => new Option(`Channel ${at}${sides[at] ?? ""}`, String(at)));
+    this.#channels.replaceChildren(new Option("Choose…", ""), ...options);
+    this.#onChoice(count > 1);
+  }
+
+  async open() {
+    const [file, channel] = [this.#input.files?.[0], this.#channels.value];
+    if (!file) throw new Error("choose a file first");
+    const decoded = await (channel || !this.#reading ? decode(file, channel) : this.#reading);
+    if (typeof decoded !== "number") return play(decoded);
+    this.#offer(decoded);
+    throw new Error("choose the caller's channel first");
+  }
+}
 
 /**
  * @param {File} file
- * @returns {Promise<Recording>}
+ * @param {string} channel Empty where none is chosen.
+ * @returns {Promise<Samples | number>} The number of channels, where they differ and none is chosen.
  */
-export async function decode(file) {
-  const bytes = await file.arrayBuffer();
-  const decoder = new OfflineAudioContext({ length: 1, sampleRate: rateFor(bytes) });
-  const audio = await decoder.decodeAudioData(bytes).catch((cause) => {
-    throw new Error(`this browser cannot read ${file.name} as audio: try WAV, FLAC, MP3 or Ogg`, { cause });
-  });
-  const channels = Array.from({ length: audio.numberOfChannels }, (_, channel) => audio.getChannelData(channel));
-  const first = audio.getChannelData(0);
-  const areCopies = channels.slice(1).every((other) => isCopy(first, other));
-  return { sampleRate: audio.sampleRate, channels: areCopies ? [first] : channels };
-}
-
-/**
- * The browser resamples whatever it decodes. A WAV file keeps its own rate, so it scores as in any other client.
- * @param {ArrayBuffer} bytes
- */
-function rateFor(bytes) {
-  const header = String.fromCharCode(...new Uint8Array(bytes.slice(0, HEADER_BYTES)));
-  const beforeRate = /^RIFF.{4}WAVE.*?fmt .{8}(?=.{4})/s.exec(header)?.[0];
-  const rate = beforeRate ? new DataView(bytes).getUint32(beforeRate.length, true) : 0;
-  return rate >= LOWEST_RATE && rate <= HIGHEST_RATE ? rate : USUAL_RATE;
-}
-
-/**
- * @param {Samples} first
- * @param {Samples} other
- */
-function isCopy(first, other) {
-  return first.every((sample, at) => Math.abs(sample - (other[at] ?? 0)) <= SAME_CHANNEL_TOLERANCE);
+async function decode(file, channel) {
+  const url = new URL(`console/audio?${new URLSearchParams({ name: file.name, channel })}`, location.href);
+  const response = await send(url, { method: "POST", body: file });
+  if (response.status === MULTIPLE_CHOICES) return (await response.json()).channels;
+  return new Float32Array(await response.arrayBuffer());
 }
 
 /**
  * Gives a second at a time, as fast as it is taken.
- * @param {Recording} recording
- * @param {number} channel
+ * @param {Samples} samples
  * @returns {Source}
  */
-export function play({ sampleRate, channels }, channel) {
-  let rest = channels[channel] ?? new Float32Array();
+function play(samples) {
+  let rest = samples;
   async function* chunks() {
-    for (; rest.length > 0; rest = rest.subarray(sampleRate)) yield rest.subarray(0, sampleRate);
+    for (; rest.length > 0; rest = rest.subarray(SAMPLE_RATE)) yield rest.subarray(0, SAMPLE_RATE);
   }
   const stop = () => {
     rest = new Float32Array();
   };
-  return { sampleRate, chunks: chunks(), stop };
+  return { sampleRate: SAMPLE_RATE, chunks: chunks(), stop };
 }

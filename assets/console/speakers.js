@@ -3,46 +3,37 @@
 /** @import { Speaker } from "./types.js" */
 import { ask } from "./api.js";
 import { chooseSpeaker } from "./call-form.js";
-import { find, html } from "./dom.js";
-import { Panel } from "./panel.js";
+import { requestHistory } from "./desk.js";
+import { button, find, html } from "./dom.js";
+import { Pager } from "./pager.js";
 import { plainName, seconds } from "./words.js";
 
 const PAGE_SIZE = 8;
 
-const panel = new Panel("#speakers");
-const previous = find("#previous-speakers", HTMLButtonElement);
-const next = find("#next-speakers", HTMLButtonElement);
+const pager = new Pager("#speakers");
+const input = find("#speaker-search", HTMLInputElement);
+input.oninput = () => pager.turnTo();
 
-/** @type {string[]} The tokens that led to the present page. */
-let trail = [];
-
-/**
- * @param {string} bar Why they cannot be shown, or empty.
- * @param {() => void} onTurn Called when the user asks for another page.
- */
-export async function refreshSpeakers(bar, onTurn) {
-  const asked = trail;
-  const { speakers, next_page_token } = bar
-    ? { speakers: [], next_page_token: "" }
-    : await ask("Trainer/ListSpeakers", { page_size: PAGE_SIZE, page_token: asked.at(-1) ?? "" });
-  panel.show(speakers.map(item), bar || (asked.length > 0 ? "There are no more." : "No one is enrolled yet."));
-
-  previous.disabled = bar !== "" || asked.length === 0;
-  next.disabled = next_page_token === "";
-  find("#speakers nav", HTMLElement).hidden = previous.disabled && next.disabled;
-  /** @param {string[]} tokens */
-  const turnTo = (tokens) => {
-    trail = tokens;
-    onTurn();
-  };
-  previous.onclick = () => turnTo(asked.slice(0, -1));
-  next.onclick = () => turnTo([...asked, next_page_token]);
+/** @param {string} bar Why they cannot be shown, or empty. */
+export function refreshSpeakers(bar) {
+  const search = input.value.trim();
+  return pager.refresh(bar, search ? "No speaker matches." : "No one is enrolled yet.", async (page_token) => {
+    const { speakers, next_page_token } = await ask("Trainer/ListSpeakers", {
+      search,
+      page_size: PAGE_SIZE,
+      page_token,
+    });
+    return { items: speakers.map(item), next: next_page_token };
+  });
 }
 
 /** @param {Speaker} speaker */
 function item({ speaker_id, state, speech_seconds }) {
-  const choose = html("button", { type: "button", class: "link" }, html("bdi", {}, speaker_id));
-  choose.addEventListener("click", () => chooseSpeaker(speaker_id));
+  const open = () => {
+    chooseSpeaker(speaker_id);
+    requestHistory(speaker_id);
+  };
+  const choose = button(html("bdi", {}, speaker_id), open, { class: "link" });
   const badge = html("span", { class: "badge", "data-tone": "unsure" }, plainName(state, "SPEAKER_STATE_"));
   const speech = html("span", { class: "muted" }, `${seconds(speech_seconds)} of speech`);
   return html("li", {}, choose, state === "SPEAKER_STATE_ENROLLED" ? speech : badge);

@@ -14,7 +14,30 @@ export interface Decision extends Score {
   outcome: string;
   reason: string;
   fraudster_id: string;
-  decide_time: string;
+  decision_id: string;
+  mark: string;
+  audio_doubt: string;
+  policy?: { name: string };
+  attempts_left?: number;
+  unlock_time?: string;
+}
+
+export interface AuditEvent {
+  event_id: string;
+  event_time: string;
+  action: string;
+  speaker_id: string;
+  call_id: string;
+  detail: string;
+  actor: string;
+  note: string;
+  decision?: Decision;
+  alert?: Alert;
+}
+
+export interface Fraudster {
+  fraudster_id: string;
+  create_time: string;
 }
 
 export interface Alert {
@@ -32,6 +55,9 @@ export interface Speaker {
   speaker_id: string;
   speech_seconds: number;
   state: string;
+  enroll_time?: string;
+  lock_time?: string;
+  unlock_time?: string;
 }
 
 export interface Bundle {
@@ -46,11 +72,20 @@ export interface Bundle {
 
 export interface Responses {
   "Verifier/Verify": { started?: Started; score?: Score; decision?: Decision; alert?: Alert };
-  "Verifier/ListDecisions": { decisions: Decision[] };
+  "Verifier/ListDecisions": object;
+  "Verifier/ControlCall": object;
+  "Trainer/RecordConsent": object;
+  "Trainer/GetJob": object;
+  "Trainer/MarkDecision": object;
+  "Trainer/LockSpeaker": object;
+  "Trainer/UnlockSpeaker": object;
+  "Trainer/AddFraudster": object;
+  "Trainer/DeleteFraudster": object;
+  "Trainer/ListFraudsters": { fraudsters: Fraudster[]; next_page_token: string };
   "Trainer/Enroll": { speaker: Speaker; other_voice_seconds: number; same_voice_speaker_id: string };
   "Trainer/GetSpeaker": { speaker: Speaker };
   "Trainer/ListSpeakers": { speakers: Speaker[]; next_page_token: string };
-  "Trainer/ListAuditEvents": { events: { decision: Decision }[] };
+  "Trainer/ListAuditEvents": { events: AuditEvent[]; next_page_token: string };
   "Trainer/ListBundles": { bundles: Bundle[]; next_page_token: string };
 }
 
@@ -65,6 +100,6 @@ export interface Source {
 }
 
 /** For each role, why the user cannot act in it. Empty where they can. */
-export type Bars = Record<"verify" | "enrol" | "admin", string>;
+export type Bars = Record<"verify" | "enrol" | "review" | "admin", string>;
 
 export type Tone = "good" | "bad" | "unsure" | "busy" | "plain";

@@ -3,14 +3,18 @@
 /** @import { Alert, Decision, Source, Started } from "./types.js" */
 import { connectionLost, converse, formatOf } from "./api.js";
 import { addAlert, addScore, markDecision, showResult } from "./evidence.js";
-import { explain, hasScores, outcomeOf, percent, seconds, sentence } from "./words.js";
+import { allowanceOf, explain, hasScores, outcomeOf, percent, seconds, sentence } from "./words.js";
+
+/** A call that has had this much speech scored is an attempt, however it ends. */
+const COUNTED_SECONDS = 2;
 
 /**
  * @param {{speaker_id: string, continuous: boolean}} start
  * @param {Source} source
  * @param {AbortSignal} signal
+ * @param {(counts: boolean) => void} onStakes Told whether cancelling would count as a failed attempt.
  */
-export async function verify(start, source, signal) {
+export async function verify(start, source, signal, onStakes) {
   async function* requests() {
     yield { start: { ...start, format: formatOf(source) } };
     yield* source.chunks;
@@ -18,6 +22,7 @@ export async function verify(start, source, signal) {
   /** @type {string[]} */
   let policy = [];
   let isDecided = false;
+  let isShadow = false;
   try {
     await converse(
       "Verifier/Verify",
@@ -25,9 +30,11 @@ export async function verify(start, source, signal) {
       ({ started, score, decision, alert }) => {
         if (started) {
           policy = describePolicy(started);
+          isShadow = started.shadow;
           showResult("busy", "Listening", "The decision comes as soon as the speech allows.", policy);
         }
         if (score) addScore(score);
+        if (score || decision) onStakes(!isShadow && !isDecided && (score?.speech_seconds ?? 0) >= COUNTED_SECONDS);
         if (decision) {
           isDecided = true;
           showDecision(decision, policy);
@@ -56,7 +63,12 @@ function describePolicy({ policy, shadow }) {
 function showDecision(decision, policy) {
   const { tone, label } = outcomeOf(decision);
   const speech = `${seconds(decision.speech_seconds)} of speech`;
-  showResult(tone, label, explain(decision), [speech, ...policy, `call ${decision.call_id}`]);
+  showResult(
+    tone,
+    label,
+    explain(decision),
+    [speech, ...policy, allowanceOf(decision), `call ${decision.call_id}`].filter(Boolean),
+  );
   if (hasScores(decision)) markDecision(decision);
 }
 

@@ -38,7 +38,7 @@ const NEXT_STEPS = {
   REASON_UNCERTAIN: `Give more speech, in the call or in the enrolment. ${NETWORK}`,
   REASON_DIFFERENT_LINE: `Give more speech, or enrol from this line. ${NETWORK}`,
   REASON_NOT_ENOUGH_SPEECH: "Give more, and check that this is the caller's channel.",
-  REASON_LOCKED: "Once you know who is calling, run “voicegate speakers unlock” with their id.",
+  REASON_LOCKED: "Once you know who is calling, open their history and press Unlock.",
 };
 
 /** @param {Decision} decision */
@@ -51,6 +51,15 @@ export function explain({ reason, fraudster_id }) {
   const explanation = REASONS[reason] ?? sentence(plainName(reason, "REASON_"));
   const entry = fraudster_id && `Watchlist entry: ${fraudster_id}.`;
   return [explanation, entry, NEXT_STEPS[reason]].filter(Boolean).join(" ");
+}
+
+/**
+ * How near a decision has left its speaker to a lock. It is empty after an accept.
+ * @param {Decision} decision
+ */
+export function allowanceOf({ outcome, attempts_left, unlock_time }) {
+  if (unlock_time) return `locked until ${moment(unlock_time)}`;
+  return attempts_left && outcome !== "OUTCOME_ACCEPT" ? `attempts left: ${attempts_left}` : "";
 }
 
 /**

@@ -78,12 +78,15 @@ fn read_some(file: &mut impl Read) -> std::io::Result<Vec<u8>> {
 
 impl AudioFile {
     pub fn open(path: &Path, channel: Option<u32>) -> Result<Self, AudioError> {
-        Self::named(Box::new(File::open(path)?), path, channel).map_err(|error| {
-            match (error, Foreign::by_extension(path)) {
-                (AudioError::UnknownFormat(_), Some(foreign)) => foreign.refusal(path),
-                (AudioError::UnknownFormat(what), None) => unknown_format(&what, path),
-                (error, _) => error,
-            }
+        Self::with_name(File::open(path)?, path, channel)
+    }
+
+    /// For the contents of a file that was read from `path`, perhaps on another machine.
+    pub fn with_name(file: impl MediaSource + 'static, path: &Path, channel: Option<u32>) -> Result<Self, AudioError> {
+        Self::named(Box::new(file), path, channel).map_err(|error| match (error, Foreign::by_extension(path)) {
+            (AudioError::UnknownFormat(_), Some(foreign)) => foreign.refusal(path),
+            (AudioError::UnknownFormat(what), None) => unknown_format(&what, path),
+            (error, _) => error,
         })
     }
 

@@ -15,6 +15,7 @@ mod resample;
 mod stream;
 mod voices;
 mod wav;
+mod writing;
 
 pub use encoding::Encoding;
 pub use file::{AudioFile, FileError, read_channel, read_samples};
@@ -23,6 +24,7 @@ pub use format::AudioFormat;
 pub use resample::Resampler;
 pub use stream::StreamDecoder;
 pub use voices::{VOICES, built_in_samples};
+pub use writing::wav_file;
 
 /// The rate at which everything above this module works, in hertz.
 pub const SAMPLE_RATE: u32 = 8000;
@@ -39,6 +41,8 @@ pub enum AudioError {
     /// A file is in a format that is not read. [`AudioFile::open`] turns this into advice.
     #[error("not a supported audio file ({0})")]
     UnknownFormat(String),
+    #[error("the {0} channels carry different audio and none is chosen: name the caller's channel, from 0")]
+    NoChannelChosen(usize),
     /// The input is past a stated limit.
     #[error("{0}")]
     OverLimit(String),

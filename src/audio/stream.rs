@@ -85,9 +85,7 @@ fn keep_callers_channel(format: AudioFormat, samples: &mut Vec<f32>) -> Result<(
     }
     let differs = |frame: &[f32]| frame.iter().any(|sample| (sample - frame[0]).abs() > SAME_CHANNEL_TOLERANCE);
     if format.channel().is_none() && samples.chunks_exact(channels).any(differs) {
-        return Err(AudioError::Malformed(format!(
-            "the {channels} channels carry different audio and none is chosen: name the caller's channel, from 0"
-        )));
+        return Err(AudioError::NoChannelChosen(channels));
     }
     let (channel, frames) = (format.channel().unwrap_or(0) as usize, samples.len() / channels);
     for frame in 0..frames {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::bundle::BundleFile;
-use crate::decision::{Assessment, Evidence, Reason, Scores};
+use crate::decision::{Assessment, AudioDoubt, Evidence, Reason, Scores};
 use crate::engine::{SlowResult, SlowWork};
 use crate::features::duration_of;
-use crate::signals::Alert;
+use crate::signals::{Alert, Verdict};
 
 /// Slow work that a call waits for.
 pub struct Request {
@@ -25,7 +25,7 @@ impl Request {
 pub enum Event {
     /// After each half second of speech.
     Score(Score),
-    /// Exactly once.
+    /// Once for each check.
     Decision(Decision),
     /// A signal has found something after the decision, by this point of the audio.
     Alert { alert: Alert, audio: Duration },
@@ -33,6 +33,8 @@ pub enum Event {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Score {
+    /// The place in the claim of the speaker whom it is for.
+    pub holder: usize,
     pub scores: Scores,
     /// The log-likelihood ratio that an accept needs now.
     pub threshold: f32,
@@ -45,6 +47,9 @@ pub struct Score {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Decision {
     pub reason: Reason,
+    /// The place in the claim of the speaker who matched, or came nearest.
+    pub holder: usize,
+    pub doubt: Option<AudioDoubt>,
     /// All zero where no speech was scored.
     pub scores: Scores,
     /// The log-likelihood ratio that an accept needed.
@@ -55,10 +60,11 @@ pub struct Decision {
 
 impl Decision {
     pub(super) fn new(
-        reason: Reason,
+        &Verdict { reason, doubt, .. }: &Verdict,
+        holder: usize,
         Assessment { frames, scores, threshold, .. }: Assessment,
         audio: Duration,
     ) -> Self {
-        Self { reason, scores, threshold, speech: duration_of(frames), audio }
+        Self { reason, holder, doubt, scores, threshold, speech: duration_of(frames), audio }
     }
 }

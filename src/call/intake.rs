@@ -28,9 +28,9 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn new(format: AudioFormat, settings: &FrontEndSettings) -> Self {
+    pub fn new(decoder: StreamDecoder, settings: &FrontEndSettings) -> Self {
         Self {
-            decoder: StreamDecoder::new(format),
+            decoder,
             front_end: FrontEnd::new(&settings.keeping_audio()),
             samples: Vec::new(),
             analysed: 0,
@@ -51,7 +51,19 @@ impl Intake {
 
     pub fn end(&mut self) {
         self.decoder.finish(&mut self.samples);
+        self.end_speech();
+    }
+
+    /// Lets the last blocks out, though the stream of bytes may go on.
+    pub fn end_speech(&mut self) {
         self.flow = Flow::Ended;
+    }
+
+    /// A new intake for the rest of the stream, which knows nothing of the speech so far.
+    pub fn hand_over(&mut self, format: AudioFormat, settings: &FrontEndSettings) -> Self {
+        self.discard();
+        let decoder = std::mem::replace(&mut self.decoder, StreamDecoder::new(format));
+        Self { is_paused: self.is_paused, tap: self.tap.take(), ..Self::new(decoder, settings) }
     }
 
     /// Until then, blocks carry their samples, by which the line is judged.

@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::event::{Decision, Event, Request};
 use super::fingerprinter::Fingerprinter;
 use super::intake::Intake;
+use super::joint::JointVerification;
 use super::settings::CallSettings;
-use super::verification::{ScoredSpeech, Verification};
-use crate::audio::AudioError;
+use super::verification::ScoredSpeech;
+use crate::audio::{AudioError, StreamDecoder};
 use crate::bundle::BundleFile;
 use crate::decision::{Assessment, Policy, Reason};
 use crate::engine::{Accumulator, SlowResult, SlowWork};
@@ -26,7 +27,7 @@ enum Stage {
 
 struct Scoring {
     accumulator: Accumulator,
-    verification: Verification,
+    verification: JointVerification,
 }
 
 /// What follows once the totals are up to date.
@@ -45,6 +46,8 @@ pub struct Call {
     /// Nothing is scored while a step waits for slow work.
     held_step: Option<Step>,
     verdict: Option<Verdict>,
+    /// The place in the claim of the speaker whom a decision names, if nothing is scored.
+    unscored_holder: usize,
     /// It is absent where replays are not looked for, and once the call can no longer be accepted.
     fingerprinter: Option<Fingerprinter>,
     events: VecDeque<Event>,
@@ -52,8 +55,14 @@ pub struct Call {
 
 impl Call {
     pub fn new(bundle: Arc<BundleFile>, settings: CallSettings) -> Self {
+        let intake = Intake::new(StreamDecoder::new(settings.format), bundle.engine.front_end());
+        Self::with_intake(bundle, settings, intake)
+    }
+
+    fn with_intake(bundle: Arc<BundleFile>, settings: CallSettings, intake: Intake) -> Self {
         Self {
-            intake: Intake::new(settings.format, bundle.engine.front_end()),
+            intake,
+            unscored_holder: 0,
             stage: Stage::Unclaimed,
             work: None,
             held_step: None,
@@ -108,19 +117,29 @@ impl Call {
         self.intake.is_paused = is_paused;
     }
 
-    /// Takes the claimed account, or the reason why there is nothing to compare with. Only the first claim counts.
+    /// Takes the claimed account, or the reason why there is nothing to compare with. Only a check's first claim counts.
     pub fn handle_claim(&mut self, account: Result<Account, Reason>) {
-        match (&self.stage, account) {
-            (Stage::Unclaimed, Ok(account)) => {
-                let models = account.claim.voiceprints().len();
-                self.stage = Stage::Scoring(Box::new(Scoring {
-                    accumulator: Accumulator::new(&self.bundle.engine, models, Policy::MOST_BLOCKS),
-                    verification: Verification::new(account, &self.settings),
-                }));
-                self.advance();
-            }
-            (Stage::Unclaimed, Err(reason)) => self.handle_abort(reason),
-            _ => {}
+        self.handle_joint_claim(vec![account]);
+    }
+
+    /// As [`Self::handle_claim`], for speakers of whom the caller may be any. Those with no account are passed over.
+    pub fn handle_joint_claim(&mut self, accounts: Vec<Result<Account, Reason>>) {
+        if !matches!(self.stage, Stage::Unclaimed) {
+            return;
+        }
+        let refusals =
+            accounts.iter().enumerate().filter_map(|(place, account)| Some((place, *account.as_ref().err()?)));
+        let refusal = refusals.min_by_key(|(_, reason)| (*reason != Reason::OptedOut, *reason != Reason::Locked));
+        // The caller may be the one who has opted out, so then nobody is scored.
+        let is_barred = refusal.is_some_and(|(_, reason)| reason == Reason::OptedOut);
+        let accounts = accounts.into_iter().map(|account| account.ok().filter(|_| !is_barred)).collect();
+        if let Some(verification) = JointVerification::new(accounts, &self.settings) {
+            let accumulator = Accumulator::new(&self.bundle.engine, verification.models().len(), Policy::MOST_BLOCKS);
+            self.stage = Stage::Scoring(Box::new(Scoring { accumulator, verification }));
+            self.advance();
+        } else if let Some((holder, reason)) = refusal {
+            self.unscored_holder = holder;
+            self.handle_abort(reason);
         }
     }
 
@@ -132,6 +151,24 @@ impl Call {
     pub fn handle_end(&mut self) {
         self.intake.end();
         self.advance();
+    }
+
+    /// As [`Self::handle_end`], for a call whose audio goes on into another check.
+    pub fn handle_end_of_check(&mut self) {
+        self.intake.end_speech();
+        self.advance();
+    }
+
+    /// Forgets the claim and all the speech, and begins a check of what follows. The last check's events must have been taken.
+    pub fn handle_next_check(&mut self, policy: Policy) {
+        let intake = self.intake.hand_over(self.settings.format, self.bundle.engine.front_end());
+        *self = Self::with_intake(Arc::clone(&self.bundle), CallSettings { policy, ..self.settings }, intake);
+    }
+
+    /// Nothing more is done with the audio of this check, not even fingerprinting.
+    pub fn handle_erasure(&mut self) {
+        self.fingerprinter = None;
+        self.stop_scoring();
     }
 
     pub fn handle_result(&mut self, result: SlowResult) {
@@ -178,15 +215,17 @@ impl Call {
                 (Stage::Unclaimed, _) if self.intake.has_ended() => self.handle_abort(Reason::NoClaim),
                 (Stage::Unclaimed, _) => return self.intake.keep_latest(),
                 (Stage::Scoring(scoring), fingerprinter) => match self.intake.next_block() {
-                    Some(block) if !scoring.verification.admits(&block) => {}
                     Some(block) => {
+                        if !scoring.verification.admits(&block) {
+                            continue;
+                        }
                         fingerprinter.into_iter().for_each(|fingerprinter| fingerprinter.add(&block));
                         scoring.accumulator.is_attentive = scoring.verification.needs_segments();
-                        let work = scoring.accumulator.add(engine, &scoring.verification.claim().models(), &block);
+                        let work = scoring.accumulator.add(engine, &scoring.verification.models(), &block);
                         self.take(Step::Look(block), work);
                     }
                     None if self.intake.has_ended() && self.verdict.is_none() => {
-                        let work = scoring.accumulator.finish(engine, &scoring.verification.claim().models());
+                        let work = scoring.accumulator.finish(engine, &scoring.verification.models());
                         self.take(Step::LastLook, work);
                     }
                     None => return,
@@ -202,13 +241,13 @@ impl Call {
             return (self.work, self.held_step) = (work, Some(step));
         }
         let Scoring { accumulator, verification } = &mut **scoring;
-        let totals = accumulator.totals(&self.bundle.engine, &verification.claim().models());
+        let totals = accumulator.totals(&self.bundle.engine, &verification.models());
         let speech = ScoredSpeech { blocks: accumulator.kept(), totals: &totals };
         match step {
-            Step::Look(_) if verification.disowns(&self.bundle, speech) => {
-                accumulator.restart(&self.bundle.engine);
-            }
             Step::Look(block) => {
+                if verification.disowns(&self.bundle, speech) {
+                    return accumulator.restart(&self.bundle.engine);
+                }
                 let verdict = verification.look(&self.bundle, &block, speech, &mut self.events);
                 if !verification.needs_samples() && !self.bundle.engine.front_end().keeps_audio {
                     self.intake.stop_keeping_audio();
@@ -236,10 +275,10 @@ impl Call {
             Stage::Scoring(scoring) => {
                 let Scoring { accumulator, verification } = &mut **scoring;
                 accumulator.settle();
-                let totals = accumulator.totals(&self.bundle.engine, &verification.claim().models());
-                verification.decision(&self.bundle, &totals, verdict.reason, audio)
+                let totals = accumulator.totals(&self.bundle.engine, &verification.models());
+                verification.decide(&self.bundle, &totals, &verdict, audio)
             }
-            _ => Decision::new(verdict.reason, Assessment::default(), audio),
+            _ => Decision::new(&verdict, self.unscored_holder, Assessment::default(), audio),
         }));
         self.fingerprinter.take_if(|_| verdict.reason != Reason::Match);
         self.verdict = Some(verdict);

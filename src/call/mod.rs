@@ -3,6 +3,7 @@
 mod event;
 mod fingerprinter;
 mod intake;
+mod joint;
 mod live;
 mod recorded;
 mod settings;

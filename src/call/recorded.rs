@@ -80,18 +80,18 @@ impl RecordedCall {
         let settings =
             CallSettings { policy, signals: SignalSettings::NONE, ..CallSettings::new(AudioFormat::DECODED) };
         let (places, mut events) = (self.places(&account.claim), VecDeque::new());
-        let mut verification = Verification::new(account, &settings);
+        let mut verification = Verification::new(account, 0, &settings);
         for (count, (block, totals)) in self.blocks.iter().zip(&self.looks).enumerate() {
             let speech = ScoredSpeech {
                 blocks: &self.blocks[count + 1 - totals.frames.div_ceil(BLOCK_FRAMES)..=count],
                 totals: &totals.select(&places),
             };
             if let Some(verdict) = verification.look(bundle, block, speech, &mut events) {
-                return verification.decision(bundle, speech.totals, verdict.reason, duration_of(block.end()));
+                return verification.decision(bundle, speech.totals, &verdict, duration_of(block.end()));
             }
         }
         let speech = ScoredSpeech { blocks: &self.blocks, totals: &self.last_look.select(&places) };
         let (verdict, end) = (verification.last_look(bundle, speech), self.blocks.last().map_or(0, SpeechBlock::end));
-        verification.decision(bundle, speech.totals, verdict.reason, duration_of(end))
+        verification.decision(bundle, speech.totals, &verdict, duration_of(end))
     }
 }

@@ -7,7 +7,7 @@ use super::event::{Decision, Event, Score};
 use super::settings::CallSettings;
 use crate::bundle::Bundle;
 use crate::claim::Claim;
-use crate::decision::{Assessment, Policy, Reason};
+use crate::decision::{Assessment, Policy};
 use crate::engine::Totals;
 use crate::features::{BLOCK_FRAMES, SpeechBlock, duration_of, frames_in};
 use crate::signals::{Account, CallSoFar, Proposal, ScoredBlock, Signals, Verdict};
@@ -27,6 +27,8 @@ impl<'a> ScoredSpeech<'a> {
 
 pub struct Verification {
     claim: Claim,
+    /// The speaker's place among those whom the call claims.
+    holder: usize,
     policy: Policy,
     signals: Signals,
     summed_lead: f64,
@@ -34,9 +36,9 @@ pub struct Verification {
 }
 
 impl Verification {
-    pub fn new(account: Account, settings: &CallSettings) -> Self {
+    pub fn new(account: Account, holder: usize, settings: &CallSettings) -> Self {
         let (signals, claim) = Signals::new(settings.signals, settings.format, account);
-        Self { claim, policy: settings.policy, signals, summed_lead: 0.0, is_decided: false }
+        Self { claim, holder, policy: settings.policy, signals, summed_lead: 0.0, is_decided: false }
     }
 
     pub fn claim(&self) -> &Claim {
@@ -84,7 +86,14 @@ impl Verification {
 
         let (judge, evidence) = (self.claim.judge(bundle, self.policy), self.claim.evidence(speech.totals));
         let assessment @ Assessment { frames, scores, threshold, .. } = judge.assess(&evidence);
-        events.push_back(Event::Score(Score { scores, threshold, speech: duration_of(frames), audio, evidence }));
+        events.push_back(Event::Score(Score {
+            holder: self.holder,
+            scores,
+            threshold,
+            speech: duration_of(frames),
+            audio,
+            evidence,
+        }));
         let reason = judge.early_verdict(assessment).filter(|_| !self.is_decided)?;
         let can_wait = frames < frames_in(self.policy.most_speech());
         self.signals.review(call, Proposal { reason, can_wait, has_hung_up: false }).inspect(|_| self.is_decided = true)
@@ -101,8 +110,9 @@ impl Verification {
         verdict.expect("no signal can wait")
     }
 
-    /// A decision for `reason`, with the scores that `totals` give.
-    pub fn decision(&self, bundle: &Bundle, totals: &Totals, reason: Reason, audio: Duration) -> Decision {
-        Decision::new(reason, self.claim.judge(bundle, self.policy).assess(&self.claim.evidence(totals)), audio)
+    /// The decision for `verdict`, with the scores that `totals` give.
+    pub fn decision(&self, bundle: &Bundle, totals: &Totals, verdict: &Verdict, audio: Duration) -> Decision {
+        let assessment = self.claim.judge(bundle, self.policy).assess(&self.claim.evidence(totals));
+        Decision::new(verdict, self.holder, assessment, audio)
     }
 }

@@ -6,17 +6,19 @@ mod client;
 mod commands;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use client::connection::Server;
 use commands::{
-    agents, audit, bundles, calls, decisions, demo, enroll, eval, jobs, keys, load, retention, serve, speakers, store,
-    train, verify, watchlist,
+    agents, audit, bundles, calls, decisions, demo, enroll, eval, events, jobs, keys, load, retention, serve, speakers,
+    store, train, verify, watchlist,
 };
 use output::printer::Output;
 use settings::config_file;
 use settings::daemon::Settings;
 
+use crate::store::Actor;
 use crate::text::escaped;
 
 mod files;
@@ -63,6 +65,8 @@ enum Command {
     /// Look up and mark recorded decisions
     #[command(subcommand)]
     Decisions(decisions::Command),
+    /// Print every decision and alert of the deployment as it comes
+    Events(events::Args),
     /// Print the log of decisions and changes
     Audit(audit::Args),
     /// See what is due to be erased for its age, and release a hold on that
@@ -105,13 +109,14 @@ fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
     // Each call through an adapter has a socket, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
+    let operator = Arc::new(Actor { note: server.note.clone(), ..Actor::keyless("store command") });
     let ended = match command {
         Command::Train(args) => train::run(args, output),
         Command::Eval(args) => eval::run(args, output),
         Command::Demo => runtime.block_on(demo::run(output)),
         Command::Serve(settings) => runtime.block_on(serve::run(*settings)),
-        Command::Keys(command) => runtime.block_on(command.run(output)),
-        Command::Store(command) => runtime.block_on(command.run(output)),
+        Command::Keys(command) => runtime.block_on(operator.act(command.run(output))),
+        Command::Store(command) => runtime.block_on(operator.act(command.run(output))),
         Command::Verify(args) => return runtime.block_on(server.in_time(verify::run(args, &server, output))),
         Command::Speakers(command) => return runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Jobs(command) => return runtime.block_on(server.in_time(command.run(&server, output))),
@@ -120,6 +125,7 @@ fn run(Cli { command, server, json }: Cli) -> anyhow::Result<ExitCode> {
         Command::Agents(command) => runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Watchlist(command) => runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Enroll(args) => runtime.block_on(server.in_time(enroll::run(args, &server, output))),
+        Command::Events(args) => runtime.block_on(server.in_time(events::run(args, &server, output))),
         Command::Audit(args) => runtime.block_on(server.in_time(audit::run(args, &server, output))),
         Command::Retention(command) => runtime.block_on(server.in_time(command.run(&server, output))),
         Command::Decisions(command) => runtime.block_on(server.in_time(command.run(&server, output))),

@@ -38,6 +38,18 @@ pub enum Reason {
     Agent,
 }
 
+/// What was wrong with a call's audio. The store keeps these by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum AudioDoubt {
+    Clipped,
+    Noisy,
+    Unfamiliar,
+    WrongSampleRate,
+    DifferentLine,
+    Faint,
+}
+
 impl Reason {
     pub fn name(self) -> &'static str {
         self.into()

@@ -40,6 +40,19 @@ pub struct Policy {
     most_speech: Duration,
 }
 
+/// A policy in force, with the name of the operator's policy that it was made from, if any.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NamedPolicy {
+    pub name: Option<String>,
+    pub policy: Policy,
+}
+
+impl From<Policy> for NamedPolicy {
+    fn from(policy: Policy) -> Self {
+        Self { name: None, policy }
+    }
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -76,6 +89,11 @@ impl Policy {
             least_speech,
             most_speech: self.most_speech.min(asked.most_speech).max(least_speech),
         }
+    }
+
+    /// The policy for each of this many speakers, so that the rate holds for a claim of them all together.
+    pub fn shared_by(self, speakers: usize) -> Self {
+        Self { false_accept_rate: FalseAcceptRate(self.false_accept_rate.0 / speakers as f64), ..self }
     }
 
     pub fn false_accept_rate(self) -> FalseAcceptRate {

@@ -9,6 +9,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::error::ServerError;
+use crate::store::Actor;
 
 static HEAVY_PERMITS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores()));
 static HEAVY_QUEUE: AtomicUsize = AtomicUsize::new(0);
@@ -59,7 +60,10 @@ pub async fn on_store_runtime<T: Send + 'static>(work: impl Future<Output = T> +
             Builder::new_multi_thread().worker_threads(cores().div_ceil(4)).thread_name("store").enable_all().build();
         runtime.expect("a thread can be started")
     });
-    RUNTIME.spawn(work).await.unwrap_or_else(|fault| std::panic::resume_unwind(fault.into_panic()))
+    RUNTIME
+        .spawn(Actor::current().act(work))
+        .await
+        .unwrap_or_else(|fault| std::panic::resume_unwind(fault.into_panic()))
 }
 
 /// How many pieces of heavy work are waiting for a core.

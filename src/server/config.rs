@@ -1,11 +1,13 @@
 //! What an operator can set, apart from the adapters, which each have settings of their own.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::access::tls::TlsFiles;
 use super::compute::cores;
+use super::webhook::Webhook;
 use crate::decision::{FalseAcceptRate, Policy};
 use crate::enrolment::LEAST_ENROLMENT_SPEECH;
 use crate::store::{Location, Lockout};
@@ -82,6 +84,9 @@ pub struct Config {
     pub role: Option<Role>,
     /// The loosest policy that a call may have. A client can only tighten it.
     pub policy: Policy,
+    /// Tighter policies, which calls ask for by name.
+    pub named_policies: BTreeMap<String, Policy>,
+    pub webhook: Option<Webhook>,
     /// `None` is shadow mode, in which nobody is ever locked out.
     pub lockout: Option<Lockout>,
     pub signals: Signals,
@@ -110,6 +115,8 @@ impl Config {
             is_behind_tls_proxy: false,
             role: None,
             policy: Policy::default(),
+            named_policies: BTreeMap::new(),
+            webhook: None,
             lockout: Some(Lockout::default()),
             signals: Signals {
                 watchlist: FalseAcceptRate::new(DEFAULT_WATCHLIST_RATE).ok(),

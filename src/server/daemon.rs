@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::{from_fn, from_fn_with_state};
+use futures_util::future::OptionFuture;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -66,6 +67,9 @@ impl Daemon {
         let metrics = telemetry::install(transports);
         let store = Arc::new(Store::open(&config.store, config.expiry).await?);
         preflight::check(&config, &adapters, store.api_keys().await?.iter().any(|key| key.revoked_at.is_none()))?;
+        if config.webhook.is_some() {
+            store.open_deliveries().await?;
+        }
         let is_exposed = preflight::is_exposed(&config, &adapters);
         let (tls, tls_following) = config.tls.clone().map(Tls::load).transpose()?.unzip();
         let (grpc, http) = (Listener::bind(config.listen)?, config.http.map(Listener::bind).transpose()?);
@@ -155,6 +159,8 @@ impl Daemon {
                 calls.notifier.poll(&calls.store),
                 calls.fingerprints.write(&calls.store),
                 calls.report_overdue(),
+                calls.feed.follow(&calls.store, calls.config.webhook.is_some()),
+                OptionFuture::from(calls.config.webhook.as_ref().map(|webhook| webhook.keep_delivering(&calls.store))),
             );
         });
     }

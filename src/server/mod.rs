@@ -8,6 +8,7 @@ mod config;
 mod daemon;
 mod error;
 mod http;
+mod http_client;
 mod messages;
 mod models;
 mod preflight;
@@ -18,7 +19,9 @@ mod telemetry;
 mod tests;
 mod trainer;
 mod verifier;
+mod webhook;
 
+pub use access::guard::NOTE_HEADER;
 pub use access::tls::TlsFiles;
 pub use adapters::adapter::Adapter;
 pub use adapters::{AdapterSettings, AudioSocket};
@@ -27,4 +30,6 @@ pub use config::{Config, DAY, DEFAULT_AUDIT_DAYS, DEFAULT_EXPIRY_DAYS, DEFAULT_W
 pub use daemon::Daemon;
 pub use error::ServerError;
 pub use http::listener::CONNECTION_WINDOW_BYTES;
+pub use http_client::http_client;
 pub use setting_values::{parse_address, read_secret, read_text};
+pub use webhook::Webhook;

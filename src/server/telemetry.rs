@@ -43,6 +43,8 @@ const REBUILDS: &str = "voicegate_voiceprints_rebuilt_total";
 const EXPIRIES: &str = "voicegate_speakers_expired_total";
 const RETENTION_HELD: &str = "voicegate_retention_held";
 const JOBS: &str = "voicegate_jobs_total";
+const DELIVERIES: &str = "voicegate_webhook_deliveries_total";
+const WEBHOOK_LAG: &str = "voicegate_webhook_lag_seconds";
 const STORE_UP: &str = "voicegate_store_up";
 const STORE_TIME: &str = "voicegate_store_seconds";
 
@@ -56,7 +58,7 @@ const BUCKETS: [(&str, &[f64]); 4] = [
 ];
 
 /// These counters are created at zero. An alert on a counter's rise would otherwise miss its first event.
-const KNOWN_LABELS: [(&str, &str, &[&str]); 7] = [
+const KNOWN_LABELS: [(&str, &str, &[&str]); 8] = [
     (CALL_ERRORS, "code", &["Internal", "DataLoss", "Unavailable"]),
     (REFUSALS, "cause", &["capacity", "idle", "length", "size", "access", "tls", "unknown_call", "shutting_down"]),
     (ALERTS, "kind", &["speaker_change", "call_failed", "no_audio"]),
@@ -64,6 +66,7 @@ const KNOWN_LABELS: [(&str, &str, &[&str]); 7] = [
     (BUNDLE_LOADS, "result", &["loaded", "refused"]),
     (CERTIFICATE_LOADS, "result", &["loaded", "refused"]),
     (JOBS, "result", &["succeeded", "failed"]),
+    (DELIVERIES, "result", &["delivered", "failed"]),
 ];
 
 const QUEUE_PROBE: Duration = Duration::from_millis(100);
@@ -88,7 +91,7 @@ pub fn install(transports: impl Iterator<Item = &'static str>) -> PrometheusHand
             counter!(DECISIONS, "outcome" => reason.outcome().name(), "reason" => reason.name()).increment(0);
         }
         [AUDIO, LOCKOUTS, REBUILDS, EXPIRIES].into_iter().for_each(|name| counter!(name).increment(0));
-        gauge!(CALLS_ACTIVE).set(0);
+        [CALLS_ACTIVE, WEBHOOK_LAG].into_iter().for_each(|name| gauge!(name).set(0));
         handle
     });
     let handle = HANDLE.clone();
@@ -125,6 +128,8 @@ fn describe() {
     describe_counter!(EXPIRIES, "Speakers erased for lack of use.");
     describe_gauge!(RETENTION_HELD, "1 while expiry and the pruning of the audit log wait for an operator.");
     describe_counter!(JOBS, "Jobs that this trainer saw to their end, by result.");
+    describe_counter!(DELIVERIES, "Tries at sending an event to the webhook, by result.");
+    describe_gauge!(WEBHOOK_LAG, "The age of the oldest event that the webhook has not taken.");
     describe_gauge!(STORE_UP, "1 while the store takes writes, and its key is at hand.");
     describe_histogram!(STORE_TIME, "What calls wait for the store, by operation.");
 }
@@ -260,6 +265,17 @@ pub fn speakers_reviewed(own: Option<&OwnRate>, took: Duration) {
         }
         None => tracing::debug!(seconds, "too few people are enrolled to measure false accepts"),
     }
+}
+
+pub fn webhook_tried(event_id: &str, failure: Option<&str>) {
+    counter!(DELIVERIES, "result" => if failure.is_none() { "delivered" } else { "failed" }).increment(1);
+    if let Some(cause) = failure {
+        tracing::warn!(event_id, cause, "the webhook did not take an event, which will be sent again");
+    }
+}
+
+pub fn webhook_lags_by(lag: Duration) {
+    gauge!(WEBHOOK_LAG).set(lag);
 }
 
 pub fn store_is_up(is_up: bool) {

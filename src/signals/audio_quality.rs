@@ -5,10 +5,10 @@
 
 use std::collections::VecDeque;
 
-use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal};
+use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal, Verdict};
 use crate::audio::{AudioFormat, Resampler};
-use crate::decision::{Evidence, Policy, Reason};
-use crate::features::{FrontEnd, Tolerance, fault, frames_in};
+use crate::decision::{AudioDoubt, Evidence, Policy, Reason};
+use crate::features::{Fault, FrontEnd, Tolerance, fault, frames_in};
 
 /// The audio is judged by this many of the latest blocks.
 const JUDGED_BLOCKS: usize = 8;
@@ -25,6 +25,8 @@ pub struct AudioQuality {
     /// Once a look could have won an accept, the call is an attempt, however its audio is spoilt afterwards.
     was_sound: bool,
     is_unfamiliar: bool,
+    /// What was wrong at the last look, until then.
+    doubt: Option<AudioDoubt>,
 }
 
 impl AudioQuality {
@@ -35,6 +37,7 @@ impl AudioQuality {
             latest: VecDeque::new(),
             was_sound: false,
             is_unfamiliar: false,
+            doubt: None,
         }
     }
 
@@ -48,8 +51,16 @@ impl AudioQuality {
     }
 
     fn check(&mut self, call: CallSoFar) {
+        if self.was_sound {
+            return;
+        }
         self.is_unfamiliar = !call.bundle.decider.is_familiar(call.totals.condition.distance_from_clean());
-        self.was_sound = self.was_sound || !self.is_unfamiliar && fault(&self.samples(), Tolerance::CALL).is_none();
+        self.doubt = match fault(&self.samples(), Tolerance::CALL) {
+            Some(Fault::Clipped) => Some(AudioDoubt::Clipped),
+            Some(Fault::Noisy) => Some(AudioDoubt::Noisy),
+            None => self.is_unfamiliar.then_some(AudioDoubt::Unfamiliar),
+        };
+        self.was_sound = self.doubt.is_none();
     }
 
     /// The GMMs' evidence on the latest speech, if its true rate is `rate`.
@@ -100,13 +111,13 @@ impl Signal for AudioQuality {
         if proposal.can_wait && !self.was_sound && self.is_unfamiliar {
             return Answer::Wait;
         }
-        let is_poor = (proposal.reason != Reason::NotEnoughSpeech && !self.was_sound)
-            || self.is_misdeclared(call, proposal.reason);
-        if is_poor {
-            Answer::Veto(Reason::PoorAudio.into())
+        if proposal.reason != Reason::NotEnoughSpeech && !self.was_sound {
+            Answer::Veto(Verdict { doubt: self.doubt, ..Reason::PoorAudio.into() })
+        } else if self.is_misdeclared(call, proposal.reason) {
+            Answer::Veto(Verdict::doubting(Reason::PoorAudio, AudioDoubt::WrongSampleRate))
         } else if proposal.reason == Reason::Mismatch && self.tries_common_rates && self.may_be_far_off(call) {
             // Unlike poor audio, this counts as an attempt.
-            Answer::Veto(Reason::DifferentLine.into())
+            Answer::Veto(Verdict::doubting(Reason::DifferentLine, AudioDoubt::WrongSampleRate))
         } else {
             Answer::Pass
         }

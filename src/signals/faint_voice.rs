@@ -1,7 +1,7 @@
 //! Keeps a faint voice, such as the agent's echo or a television, from rejecting a caller who has not spoken yet.
 
-use super::signal::{Answer, CallSoFar, Proposal, Signal};
-use crate::decision::Reason;
+use super::signal::{Answer, CallSoFar, Proposal, Signal, Verdict};
+use crate::decision::{AudioDoubt, Reason};
 use crate::features::is_faint;
 
 pub struct FaintVoice;
@@ -14,7 +14,7 @@ impl Signal for FaintVoice {
         } else if proposal.can_wait {
             Answer::Wait
         } else {
-            Answer::Veto(Reason::Uncertain.into())
+            Answer::Veto(Verdict::doubting(Reason::Uncertain, AudioDoubt::Faint))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::bundle::Bundle;
 use crate::claim::{Claim, Probe};
-use crate::decision::{Reason, lead};
+use crate::decision::{AudioDoubt, Reason, lead};
 use crate::engine::Totals;
 use crate::features::SpeechBlock;
 use crate::ids::FraudsterId;
@@ -60,11 +60,18 @@ pub struct Verdict {
     pub reason: Reason,
     /// Whom a watchlist hit was on.
     pub fraudster: Option<FraudsterId>,
+    pub doubt: Option<AudioDoubt>,
+}
+
+impl Verdict {
+    pub fn doubting(reason: Reason, doubt: AudioDoubt) -> Self {
+        Self { doubt: Some(doubt), ..reason.into() }
+    }
 }
 
 impl From<Reason> for Verdict {
     fn from(reason: Reason) -> Self {
-        Self { reason, fraudster: None }
+        Self { reason, fraudster: None, doubt: (reason == Reason::DifferentLine).then_some(AudioDoubt::DifferentLine) }
     }
 }
 

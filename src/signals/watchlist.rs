@@ -109,7 +109,7 @@ impl Signal for WatchlistSignal {
         }
         let Some(probe) = call.probe() else { return Answer::Pass };
         match self.screening.screen(&probe, Some(call.claim)) {
-            Finding::Hit(id) => Answer::Veto(Verdict { reason: Reason::Watchlist, fraudster: Some(id) }),
+            Finding::Hit(id) => Answer::Veto(Verdict { fraudster: Some(id), ..Reason::Watchlist.into() }),
             Finding::Clear => Answer::Pass,
             // A weak likeness does not keep a customer waiting, but a caller who has not matched loses nothing by it.
             Finding::Near if proposal.reason == Reason::Match => Answer::Pass,

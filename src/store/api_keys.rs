@@ -23,6 +23,8 @@ pub enum KeyRole {
     Verify,
     #[strum(to_string = "enrol", serialize = "enroll")]
     Enrol,
+    /// For a fraud desk: it reads, marks, locks and keeps the watchlist.
+    Review,
     /// Allows everything that the other roles do, and more.
     Admin,
 }
@@ -91,15 +93,7 @@ impl Store {
     }
 
     pub async fn api_keys(&self) -> Result<Vec<ApiKey>, StoreError> {
-        let key = |row: &AnyRow| {
-            Ok(ApiKey {
-                name: row.parsed("name")?,
-                roles: row.json("roles")?,
-                created_at: row.time("created_at")?,
-                revoked_at: row.optional_time("revoked_at")?,
-            })
-        };
-        self.database.all(sqlx::query("SELECT * FROM api_keys ORDER BY name")).await?.iter().map(key).collect()
+        self.database.all(sqlx::query("SELECT * FROM api_keys ORDER BY name")).await?.iter().map(api_key).collect()
     }
 
     pub async fn has_had_api_keys(&self) -> Result<bool, StoreError> {
@@ -107,8 +101,17 @@ impl Store {
     }
 
     /// `None` for a key that is unknown or revoked.
-    pub async fn roles_of(&self, secret: &str) -> Result<Option<Vec<KeyRole>>, StoreError> {
-        let query = sqlx::query("SELECT roles FROM api_keys WHERE digest = $1 AND revoked_at IS NULL");
-        self.database.optional(query.bind(digest(secret))).await?.map(|row| row.json("roles")).transpose()
+    pub async fn active_key(&self, secret: &str) -> Result<Option<ApiKey>, StoreError> {
+        let query = sqlx::query("SELECT * FROM api_keys WHERE digest = $1 AND revoked_at IS NULL");
+        self.database.optional(query.bind(digest(secret))).await?.as_ref().map(api_key).transpose()
     }
+}
+
+fn api_key(row: &AnyRow) -> Result<ApiKey, StoreError> {
+    Ok(ApiKey {
+        name: row.parsed("name")?,
+        roles: row.json("roles")?,
+        created_at: row.time("created_at")?,
+        revoked_at: row.optional_time("revoked_at")?,
+    })
 }

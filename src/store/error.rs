@@ -110,6 +110,10 @@ pub enum Refusal {
     NoHeldSpeech,
     #[error("the call has claimed another speaker")]
     OtherClaim,
+    #[error("the call has not connected, so it cannot check again")]
+    NotConnected,
+    #[error("the call has been asked to check again too often")]
+    TooManyChecks,
 }
 
 pub(super) fn file_error(path: &Path) -> impl Fn(std::io::Error) -> StoreError {

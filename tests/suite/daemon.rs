@@ -38,7 +38,7 @@ async fn scores_and_the_decision_come_while_the_caller_is_still_talking() {
     let (mut call, samples) = (client.open().await, voice("allison-2"));
     call.send([Input::Start(api::Start { include_log_likelihoods: true, ..start("allison") })]);
     assert!(
-        matches!(call.next().await, Some(Event::Started(started)) if started.policy.unwrap().false_accept_rate == 0.01)
+        matches!(call.next().await, Some(Event::Started(started)) if started.policy.as_ref().unwrap().false_accept_rate == 0.01)
     );
 
     call.send(audio(&samples[..2 * SECOND]));
@@ -61,7 +61,7 @@ async fn a_continuous_call_takes_a_pause_and_a_late_claim() {
         audio(&voice("june-2")),
         vec![Input::Resume(api::Resume {})],
         audio(&voice("allison-2")[..10 * SECOND]),
-        vec![Input::Claim(api::Claim { speaker_id: "allison".into() })],
+        vec![Input::Claim(api::Claim { speaker_id: "allison".into(), ..Default::default() })],
         audio(&voice("allison-2")[10 * SECOND..]),
     ];
     let events = client.call(api::Start { continuous: true, ..start("") }, inputs.concat()).await.unwrap();
@@ -107,7 +107,10 @@ async fn a_bad_call_gets_its_cause_and_nothing_is_recorded() {
         (vec![], "first message must be start"),
         (audio(&[0.0; 80]), "first message must be start"),
         (vec![begin(), begin()], "only one start"),
-        (vec![begin(), Input::Claim(api::Claim { speaker_id: "june".into() })], "already claimed"),
+        (
+            vec![begin(), Input::Claim(api::Claim { speaker_id: "june".into(), ..Default::default() })],
+            "already claimed",
+        ),
         (vec![with_format(None)], "start.format: it is required"),
         (vec![with_format(Some(api::AudioFormat { encoding: 99, ..PCM16 }))], "encoding 99"),
         (vec![with_format(Some(api::AudioFormat { sample_rate_hertz: 384_000, ..PCM16 }))], "384000 Hz"),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::timeout;
 use tonic::Status;
 use tonic::metadata::AsciiMetadataValue;
@@ -14,7 +15,7 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity
 
 use crate::server::api::trainer_client::TrainerClient;
 use crate::server::api::verifier_client::VerifierClient;
-use crate::server::{CONNECTION_WINDOW_BYTES, read_secret, read_text};
+use crate::server::{CONNECTION_WINDOW_BYTES, NOTE_HEADER, read_secret, read_text};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The daemon is pinged after this much silence, and given up on if it does not answer in time.
@@ -23,14 +24,16 @@ const PING_TIMEOUT: Duration = Duration::from_secs(8);
 /// A proxy answers pings itself, so the wait for a response to begin is bounded too. A verifier's waits only on its store.
 const VERIFIER_TIMEOUT: Duration = Duration::from_secs(15);
 const TRAINER_TIMEOUT: Duration = Duration::from_secs(900);
-pub const NO_ANSWER: &str = "the daemon does not answer";
+/// Two of the daemon's heartbeats, and some slack.
+const LONGEST_SILENCE: Duration = Duration::from_secs(40);
+const NO_ANSWER: &str = "the daemon does not answer";
 const PROXY_ADVICE: &str = "a proxy may limit a stream's size or time: for nginx, set client_max_body_size 0 and a long \
                             grpc_read_timeout";
 /// Well under gRPC's usual limit of 4 MiB.
 pub const LARGEST_MESSAGE_BYTES: usize = 1 << 20;
 const API_KEY_VARIABLE: &str = "VOICEGATE_API_KEY";
 
-type Connection = InterceptedService<Channel, Authorisation>;
+type Connection = InterceptedService<Channel, Headers>;
 pub type Trainer = TrainerClient<Connection>;
 pub type Verifier = VerifierClient<Connection>;
 
@@ -55,6 +58,9 @@ pub struct Server {
     /// Give up after this long in all. Without it, a command gives up only on a daemon that does not answer
     #[arg(long, global = true, env = "VOICEGATE_TIMEOUT", value_name = "SECONDS", value_parser = parse_timeout)]
     timeout: Option<Duration>,
+    /// Why you are doing this, for the audit log
+    #[arg(long, global = true, value_name = "TEXT")]
+    pub note: Option<String>,
     /// Set for the demo's own daemon, which would refuse the user's API key.
     #[arg(skip)]
     is_keyless: bool,
@@ -64,13 +70,19 @@ fn parse_timeout(text: &str) -> anyhow::Result<Duration> {
     Some(Duration::try_from_secs_f64(text.parse()?)?).filter(|span| !span.is_zero()).context("it must be over zero")
 }
 
+/// What every request carries.
 #[derive(Clone)]
-pub struct Authorisation(Option<AsciiMetadataValue>);
+pub struct Headers {
+    key: Option<AsciiMetadataValue>,
+    note: Option<AsciiMetadataValue>,
+}
 
-impl Interceptor for Authorisation {
+impl Interceptor for Headers {
     fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, Status> {
-        if let Some(key) = &self.0 {
-            request.metadata_mut().insert("authorization", key.clone());
+        for (name, value) in [("authorization", &self.key), (NOTE_HEADER, &self.note)] {
+            if let Some(value) = value {
+                request.metadata_mut().insert(name, value.clone());
+            }
         }
         Ok(request)
     }
@@ -114,6 +126,11 @@ impl std::fmt::Display for Refused {
 
 pub fn reply<T>(response: Result<tonic::Response<T>, Status>) -> anyhow::Result<T> {
     Ok(response.map_err(Refused)?.into_inner())
+}
+
+/// The next message of a stream that has heartbeats.
+pub async fn next_watched<T>(stream: &mut tonic::Streaming<T>) -> anyhow::Result<Option<T>> {
+    Ok(timeout(LONGEST_SILENCE, stream.message()).await.context(NO_ANSWER)?.map_err(Refused)?)
 }
 
 pub fn in_chunks<T>(file: &bytes::Bytes, message: fn(bytes::Bytes) -> T) -> tokio_stream::Iter<std::vec::IntoIter<T>> {
@@ -170,7 +187,12 @@ impl Server {
         let channel = timeout(CONNECT_TIMEOUT, endpoint.connect()).await.map_err(|_| anyhow!(NO_ANSWER));
         let channel = channel.and_then(|connected| Ok(connected?));
         let channel = channel.map_err(|error| anyhow!("cannot reach a daemon at {url}: {}", error.root_cause()))?;
-        Ok(InterceptedService::new(channel, Authorisation(key)))
+        let note = self
+            .note
+            .as_ref()
+            .map(|note| utf8_percent_encode(note, NON_ALPHANUMERIC).to_string().parse())
+            .transpose()?;
+        Ok(InterceptedService::new(channel, Headers { key, note }))
     }
 
     pub async fn trainer(&self) -> anyhow::Result<Trainer> {

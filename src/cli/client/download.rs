@@ -61,10 +61,7 @@ impl PublicFile<'_> {
     }
 
     async fn download(&self, hub: &str) -> anyhow::Result<Vec<u8>> {
-        // It fails only where a provider is there already.
-        #[expect(deprecated, reason = "it lacks only post-quantum key exchange, and the file has a checksum")]
-        let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
-        let client = reqwest::Client::builder().connect_timeout(TIMEOUT).read_timeout(TIMEOUT).build()?;
+        let client = crate::server::http_client().connect_timeout(TIMEOUT).read_timeout(TIMEOUT).build()?;
         let url = format!("{}/{}", hub.trim_end_matches('/'), self.path);
         let mut response = client.get(url).send().await?.error_for_status()?;
         let (bar, mut bytes) = (bytes_bar(self.name, self.bytes), Vec::new());

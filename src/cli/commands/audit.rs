@@ -45,10 +45,23 @@ pub async fn run(Args { call, speaker, period }: Args, server: &Server, output: 
             reply(trainer.list_audit_events(api::ListAuditEventsRequest { page_token, ..request.clone() }).await)?;
         Ok((page.events, page.next_page_token))
     };
-    let print = |api::AuditEvent { event_id, event_time, action, speaker_id, call_id, detail, decision }| {
+    let print = |api::AuditEvent {
+                     event_id,
+                     event_time,
+                     action,
+                     speaker_id,
+                     call_id,
+                     detail,
+                     decision,
+                     actor,
+                     certificate,
+                     note,
+                     ..
+                 }| {
         let (decision, words) = decision.as_ref().map(describe_decision).unzip();
         let words = words.map_or_else(|| detail.clone(), |words| format!("{words}\t{event_id}"));
-        let text = format!("{}\t{action}\t{speaker_id}\t{call_id}\t{words}", whole_seconds(event_time));
+        let text =
+            format!("{}\t{action}\t{speaker_id}\t{call_id}\t{words}\t{actor}\t{note}", whole_seconds(event_time));
         let object = json!({
             "event_id": event_id,
             "event_time": timestamp(event_time),
@@ -57,6 +70,9 @@ pub async fn run(Args { call, speaker, period }: Args, server: &Server, output: 
             "call_id": call_id,
             "detail": detail,
             "decision": decision,
+            "actor": actor,
+            "certificate": certificate,
+            "note": note,
         });
         output.print(object, text.trim_end())
     };

@@ -1,20 +1,13 @@
 //! `voicegate calls`.
 
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::Context;
-use tokio::time::timeout;
-
-use super::verify::{Options, exit_code};
-use crate::cli::client::connection::{NO_ANSWER, Refused, Server, reply};
+use super::verify::{Options, OtherSpeakers, PolicyArgs, exit_code};
+use crate::cli::client::connection::{Server, Verifier, next_watched, reply};
 use crate::cli::output::printer::Output;
 use crate::server::api;
 use crate::server::api::control_call_request::Control;
 use crate::server::api::watch_call_response::Event;
-
-/// Two of the daemon's heartbeats, and some slack.
-const LONGEST_SILENCE: Duration = Duration::from_secs(40);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -26,9 +19,30 @@ pub enum Command {
         speaker: Option<String>,
         #[command(flatten)]
         options: Options,
+        /// Keep a gRPC call open after its decision, so that it can check again
+        #[arg(long)]
+        keep_open: bool,
     },
     /// Say who the caller of a registered call claims to be
-    Claim { call_id: String, speaker: String },
+    Claim {
+        call_id: String,
+        speaker: String,
+        #[command(flatten)]
+        others: OtherSpeakers,
+    },
+    /// Check a call again, on only the speech that follows, and wait for that decision. It exits as `verify` does
+    Check {
+        call_id: String,
+        /// Who the caller claims to be now [default: the last claim]
+        speaker: Option<String>,
+        #[command(flatten)]
+        others: OtherSpeakers,
+        #[command(flatten)]
+        policy: PolicyArgs,
+        /// Print the check's id, and return at once
+        #[arg(long)]
+        no_wait: bool,
+    },
     /// Ignore a registered call for now
     Pause { call_id: String },
     /// End a pause
@@ -50,34 +64,38 @@ impl Command {
                 let earlier = api::ListDecisionsRequest { call_id: call_id.clone(), ..Default::default() };
                 let mut outdated = reply(verifier.list_decisions(earlier).await)?.decisions;
                 outdated.pop();
-                let mut events = reply(verifier.watch_call(api::WatchCallRequest { call_id }).await)?;
-                while let Some(response) =
-                    timeout(LONGEST_SILENCE, events.message()).await.context(NO_ANSWER)?.map_err(Refused)?
-                {
-                    match &response.event {
-                        Some(Event::Decision(decision)) => output.decision(decision),
-                        Some(Event::Alert(alert)) => output.alert(alert),
-                        Some(Event::Heartbeat(_)) | None => Ok(()),
-                    }?;
-                    match response.event.filter(|_| !follow) {
-                        Some(Event::Decision(decision))
-                            if outdated.iter().any(|old| old.decision_id == decision.decision_id) => {}
-                        Some(Event::Decision(decision)) => return Ok(exit_code(decision.outcome())),
-                        Some(Event::Alert(alert)) if alert.kind() == api::AlertKind::CallFailed => break,
-                        _ => {}
-                    }
-                }
-                anyhow::bail!("the call ended without a decision");
+                let is_last = |made: &api::Decision| outdated.iter().all(|old| old.decision_id != made.decision_id);
+                return watch(verifier, call_id, output, |_| true, (!follow).then_some(is_last)).await;
             }
-            Self::Register { call_id, speaker, options } => {
-                let api::Start { policy, continuous, hold_speech, .. } = options.start()?;
+            Self::Check { call_id, speaker, others, policy, no_wait } => {
+                let (speaker_id, policy) = (speaker.unwrap_or_default(), policy.message()?);
+                let check = api::CheckAgain { speaker_id, or_speaker_ids: others.ids, policy, ..Default::default() };
+                let request =
+                    api::ControlCallRequest { call_id: call_id.clone(), control: Some(Control::CheckAgain(check)) };
+                let check_id = reply(verifier.control_call(request).await)?.check_id;
+                if no_wait {
+                    return output.done("checking", "check_id", &check_id).map(|()| ExitCode::SUCCESS);
+                }
+                let is_ours = |made: &api::Decision| made.check_id == check_id;
+                return watch(verifier, call_id, output, is_ours, Some(is_ours)).await;
+            }
+            Self::Register { call_id, speaker, options, keep_open } => {
+                let api::Start { policy, continuous, hold_speech, or_speaker_ids, .. } = options.start()?;
                 let (speaker_id, id) = (speaker.unwrap_or_default(), call_id.clone());
-                let request = api::RegisterCallRequest { call_id, speaker_id, policy, continuous, hold_speech };
+                let request = api::RegisterCallRequest {
+                    call_id,
+                    speaker_id,
+                    or_speaker_ids,
+                    policy,
+                    continuous,
+                    hold_speech,
+                    keep_open,
+                };
                 reply(verifier.register_call(request).await)?;
                 return output.done("registered", "call_id", &id).map(|()| ExitCode::SUCCESS);
             }
-            Self::Claim { call_id, speaker } => {
-                (call_id, Control::Claim(api::Claim { speaker_id: speaker }), "claimed")
+            Self::Claim { call_id, speaker, others } => {
+                (call_id, Control::Claim(api::Claim { speaker_id: speaker, or_speaker_ids: others.ids }), "claimed")
             }
             Self::Pause { call_id } => (call_id, Control::Pause(api::Pause {}), "paused"),
             Self::Resume { call_id } => (call_id, Control::Resume(api::Resume {}), "resumed"),
@@ -87,4 +105,33 @@ impl Command {
         )?;
         output.done(event, "call_id", &call_id).map(|()| ExitCode::SUCCESS)
     }
+}
+
+/// Prints the call's alerts, and each decision that `is_shown`. With `is_last`, it stops at that decision or at a failure.
+async fn watch(
+    mut verifier: Verifier,
+    call_id: String,
+    output: Output,
+    is_shown: impl Fn(&api::Decision) -> bool,
+    is_last: Option<impl Fn(&api::Decision) -> bool>,
+) -> anyhow::Result<ExitCode> {
+    let mut events = reply(verifier.watch_call(api::WatchCallRequest { call_id }).await)?;
+    while let Some(response) = next_watched(&mut events).await? {
+        match response.event {
+            Some(Event::Decision(decision)) if is_shown(&decision) => {
+                output.decision(&decision)?;
+                if is_last.as_ref().is_some_and(|is_last| is_last(&decision)) {
+                    return Ok(exit_code(decision.outcome()));
+                }
+            }
+            Some(Event::Alert(alert)) => {
+                output.alert(&alert)?;
+                if alert.kind() == api::AlertKind::CallFailed && is_last.is_some() {
+                    break;
+                }
+            }
+            _ => {}
+        }
+    }
+    anyhow::bail!("the call ended without a decision")
 }

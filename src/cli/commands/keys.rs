@@ -16,7 +16,7 @@ pub enum Command {
     Create {
         /// Who it is for
         name: KeyName,
-        /// verify, enrol or admin. Part several with commas
+        /// verify, enrol, review or admin. Part several with commas
         #[arg(long = "role", value_name = "ROLE", required = true, value_delimiter = ',')]
         roles: Vec<KeyRole>,
         #[command(flatten)]
@@ -43,6 +43,10 @@ impl Command {
         match self {
             Self::Create { name, roles, .. } => {
                 name.check_new()?;
+                anyhow::ensure!(
+                    !name.as_str().starts_with('('),
+                    "the audit log keeps names in brackets for actors with no key"
+                );
                 let key = store.create_api_key(&name, &roles).await?;
                 output.print(json!({"name": name.as_str(), "roles": roles, "key": key}), &key)
             }

@@ -8,6 +8,7 @@ pub mod decisions;
 pub mod demo;
 pub mod enroll;
 pub mod eval;
+pub mod events;
 pub mod jobs;
 pub mod keys;
 pub mod load;

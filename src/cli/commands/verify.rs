@@ -9,6 +9,7 @@ use anyhow::Context;
 use crate::cli::client::connection::Server;
 use crate::cli::client::recording::{Pace, Recording};
 use crate::cli::output::printer::Output;
+use crate::decision::FalseAcceptRate;
 use crate::ids::SpeakerId;
 use crate::server::api::verify_response::Event;
 use crate::server::api::{self, Outcome};
@@ -44,9 +45,10 @@ pub struct Options {
     /// Go on scoring after the decision, and report a change of speaker
     #[arg(long)]
     continuous: bool,
-    /// The share of impostors that may be accepted, where it is less than the daemon's
-    #[arg(long, value_name = "RATE")]
-    false_accept_rate: Option<f64>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    others: OtherSpeakers,
     /// Keep the speech for a short time, for `enroll --from-call`
     #[arg(long)]
     hold_speech: bool,
@@ -54,10 +56,40 @@ pub struct Options {
 
 impl Options {
     pub fn start(self) -> anyhow::Result<api::Start> {
+        let Self { continuous, policy, others, hold_speech } = self;
+        Ok(api::Start {
+            policy: policy.message()?,
+            or_speaker_ids: others.ids,
+            continuous,
+            hold_speech,
+            ..Default::default()
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct OtherSpeakers {
+    /// For a joint account: another speaker who the caller may be. Give it up to three times
+    #[arg(long = "or", value_name = "SPEAKER", requires = "speaker")]
+    pub ids: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct PolicyArgs {
+    /// One of the policies that the daemon's settings name
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    policy: Option<String>,
+    /// The share of impostors that may be accepted, where it is less than the daemon's
+    #[arg(long, value_name = "RATE")]
+    false_accept_rate: Option<f64>,
+}
+
+impl PolicyArgs {
+    pub fn message(self) -> anyhow::Result<Option<api::Policy>> {
         // The API reads zero as the default, which is not what someone who types it means.
-        let rate = self.false_accept_rate.map(crate::decision::FalseAcceptRate::new).transpose()?;
-        let policy = rate.map(|rate| api::Policy { false_accept_rate: rate.fraction(), ..Default::default() });
-        Ok(api::Start { policy, continuous: self.continuous, hold_speech: self.hold_speech, ..Default::default() })
+        let rate = self.false_accept_rate.map(FalseAcceptRate::new).transpose()?;
+        let (name, false_accept_rate) = (self.policy.unwrap_or_default(), rate.map_or(0.0, FalseAcceptRate::fraction));
+        Ok(Some(api::Policy { name, false_accept_rate, ..Default::default() }))
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::advice::advice;
 use super::printer::Output;
-use super::words::{plain_name, timestamp};
+use super::words::{plain_name, timestamp, whole_seconds};
 use crate::server::api;
 use crate::server::api::verify_response::Event;
 
@@ -37,7 +37,8 @@ impl Output {
     }
 
     fn started(self, started: &api::Started) -> anyhow::Result<()> {
-        let (api::Started { call_id, bundle_version, .. }, policy) = (started, started.policy.unwrap_or_default());
+        let (api::Started { call_id, bundle_version, .. }, policy) =
+            (started, started.policy.clone().unwrap_or_default());
         let object = json!({
             "event": "started",
             "call_id": call_id,
@@ -45,7 +46,9 @@ impl Output {
             "false_accept_rate": policy.false_accept_rate,
             "min_speech_seconds": policy.min_speech_seconds,
             "max_speech_seconds": policy.max_speech_seconds,
+            "policy_name": policy.name,
             "shadow": started.shadow,
+            "check_id": started.check_id,
         });
         let percent = rounded(100.0 * policy.false_accept_rate as f32);
         self.print(object, format_args!("call {call_id}, bundle {bundle_version}, false-accept rate {percent}%"))
@@ -55,6 +58,7 @@ impl Output {
         let api::Score { wgc, wac, log_likelihood_ratio: ratio, speech_seconds, audio_seconds, .. } = *score;
         let mut object = json!({
             "event": "score",
+            "speaker_id": score.speaker_id,
             "score": rounded(ratio),
             "threshold": rounded(score.threshold),
             "wgc": rounded(wgc),
@@ -73,18 +77,8 @@ impl Output {
     }
 
     pub fn alert(self, alert: &api::Alert) -> anyhow::Result<()> {
-        let kind = plain_name(alert.kind());
-        let object = json!({
-            "event": "alert",
-            "kind": kind,
-            "detail": alert.detail,
-            "audio_seconds": alert.audio_seconds,
-            "speaker_id": alert.speaker_id,
-            "call_id": alert.call_id,
-            "alert_id": alert.alert_id,
-            "alert_time": timestamp(alert.alert_time),
-        });
-        self.print(object, format_args!("ALERT ({}): {}", kind.replace('_', " "), alert.detail))
+        let (object, text) = describe_alert(alert);
+        self.print(object, text)
     }
 
     pub fn decision(self, decision: &api::Decision) -> anyhow::Result<()> {
@@ -94,11 +88,35 @@ impl Output {
     }
 }
 
+pub fn describe_alert(alert: &api::Alert) -> (Value, String) {
+    let kind = plain_name(alert.kind());
+    let object = json!({
+        "event": "alert",
+        "kind": kind,
+        "detail": alert.detail,
+        "audio_seconds": alert.audio_seconds,
+        "speaker_id": alert.speaker_id,
+        "call_id": alert.call_id,
+        "alert_id": alert.alert_id,
+        "alert_time": timestamp(alert.alert_time),
+    });
+    (object, format!("ALERT ({}): {}", kind.replace('_', " "), alert.detail))
+}
+
 pub fn describe_decision(decision: &api::Decision) -> (Value, String) {
     let mark = (decision.mark() != api::Mark::Unspecified).then(|| plain_name(decision.mark()));
     let api::Decision { log_likelihood_ratio: ratio, threshold, speech_seconds, .. } = *decision;
     let (outcome, reason) = (plain_name(decision.outcome()), plain_name(decision.reason()));
     let fraudster = Some(&decision.fraudster_id).filter(|id| !id.is_empty());
+    let doubt = (decision.audio_doubt() != api::AudioDoubt::Unspecified).then(|| plain_name(decision.audio_doubt()));
+    let policy = decision.policy.as_ref().map(|policy| {
+        json!({
+            "name": policy.name,
+            "false_accept_rate": policy.false_accept_rate,
+            "min_speech_seconds": policy.min_speech_seconds,
+            "max_speech_seconds": policy.max_speech_seconds,
+        })
+    });
     let object = json!({
         "event": "decision",
         "outcome": outcome,
@@ -117,6 +135,14 @@ pub fn describe_decision(decision: &api::Decision) -> (Value, String) {
         "decide_time": timestamp(decision.decide_time),
         "mark": mark,
         "fraudster_id": fraudster,
+        "claimed_speaker_ids": decision.claimed_speaker_ids,
+        "check_id": decision.check_id,
+        "policy": policy,
+        "actor": decision.actor,
+        "transport": decision.transport,
+        "audio_doubt": doubt,
+        "attempts_left": decision.attempts_left,
+        "unlock_time": timestamp(decision.unlock_time),
     });
     let mut text = format!("{} ({})", outcome.to_uppercase(), reason.replace('_', " "));
     if speech_seconds > 0.0 {
@@ -124,6 +150,15 @@ pub fn describe_decision(decision: &api::Decision) -> (Value, String) {
             &format!(": score {ratio:+.2} against a threshold of {threshold:+.2}, on {speech_seconds:.1} s of speech");
     }
     text.extend(fraudster.map(|fraudster| format!(", as {fraudster}")));
+    text.extend((decision.claimed_speaker_ids.len() > 1).then(|| format!(", for {}", decision.speaker_id)));
+    text.extend(doubt.filter(|doubt| *doubt != reason).map(|doubt| format!(", audio: {}", doubt.replace('_', " "))));
+    match (decision.unlock_time, decision.attempts_left) {
+        (Some(until), _) => text += &format!(", locked until {}", whole_seconds(Some(until))),
+        (None, Some(left @ 1..)) if decision.outcome() != api::Outcome::Accept => {
+            text += &format!(", attempts left: {left}")
+        }
+        _ => {}
+    }
     text.extend(mark.map(|mark| format!(", marked {mark}")));
     (object, text)
 }

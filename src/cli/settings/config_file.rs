@@ -73,6 +73,7 @@ fn checked(key: &str, value: toml::Value, serve: &Command) -> Result<String, Str
     let arg = serve.get_arguments().find(|arg| arg.get_id() == key && key != CONFIG).ok_or(unknown)?;
     let text = match value {
         toml::Value::String(text) => text,
+        toml::Value::Table(_) if arg.get_value_names().is_some_and(|names| names == ["TABLE"]) => value.to_string(),
         toml::Value::Array(_) | toml::Value::Table(_) => return Err("it takes one value".into()),
         plain => plain.to_string(),
     };

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use clap::{ArgAction, value_parser};
 
+use super::policies::PolicyTable;
 use super::store::StoreArgs;
 use crate::decision::{FalseAcceptRate, Policy};
 use crate::enrolment::LEAST_ENROLMENT_SPEECH;
 use crate::server::{
     AdapterSettings, Config, DAY, DEFAULT_AUDIT_DAYS, DEFAULT_EXPIRY_DAYS, DEFAULT_WATCHLIST_RATE, Limits, Role,
-    Signals, TlsFiles, parse_address,
+    Signals, TlsFiles, Webhook, parse_address, read_secret,
 };
 use crate::store::Lockout;
 
@@ -54,6 +55,9 @@ pub struct Settings {
     /// The decision comes by this much speech
     #[arg(long, value_name = "N", help_heading = "Policy", default_value_t = Policy::MOST_SPEECH.as_secs_f64())]
     max_speech_seconds: f64,
+    /// Tighter policies that calls ask for by name, such as '{payments = {false_accept_rate = 0.001}}'
+    #[arg(long, value_name = "TABLE", help_heading = "Policy", value_parser = PolicyTable::parse)]
+    policies: Option<PolicyTable>,
     /// This many attempts in a day without an accept lock a speaker
     #[arg(long, value_name = "N", help_heading = "Policy", default_value_t = Lockout::default().attempts as u32)]
     #[arg(value_parser = value_parser!(u32).range(1..=1000))]
@@ -82,6 +86,13 @@ pub struct Settings {
     #[arg(long, value_name = "N", help_heading = "Policy", default_value_t = LEAST_ENROLMENT_SPEECH.as_secs())]
     #[arg(value_parser = value_parser!(u64).range(5..=100))]
     min_enroll_seconds: u64,
+
+    /// Post every decision and alert to this URL
+    #[arg(long, value_name = "URL", help_heading = "Webhook", hide_env_values = true)]
+    webhook_url: Option<String>,
+    /// The file of the secret that signs them. The variable VOICEGATE_WEBHOOK_SECRET can hold it instead
+    #[arg(long, value_name = "FILE", help_heading = "Webhook")]
+    webhook_secret_file: Option<PathBuf>,
 
     /// Calls at once. The default follows the number of cores, and is lower while a network is active
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -144,6 +155,11 @@ impl Settings {
         let [least, most] = [self.min_speech_seconds, self.max_speech_seconds]
             .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
         let first_lock = Duration::from_secs(self.lockout_seconds);
+        let policy = Policy::new(self.false_accept_rate, least, most)?;
+        let webhook = self.webhook_url.map(|url| {
+            let secrets = read_secret(self.webhook_secret_file.as_deref(), "VOICEGATE_WEBHOOK_SECRET")?;
+            Webhook::new(&url, &secrets.unwrap_or_default(), self.behind_tls_proxy)
+        });
         Ok(Config {
             listen: self.listen,
             http: self.http,
@@ -154,7 +170,9 @@ impl Settings {
                 RoleName::Verifier => Role::Verifier,
                 RoleName::Trainer => Role::Trainer,
             }),
-            policy: Policy::new(self.false_accept_rate, least, most)?,
+            policy,
+            named_policies: self.policies.unwrap_or_default().tightening(policy)?,
+            webhook: webhook.transpose()?,
             lockout: (!self.shadow).then_some(Lockout { attempts: self.lockout_attempts as usize, first_lock }),
             signals: Signals {
                 watchlist: self.watchlist.then_some(self.watchlist_false_alarm_rate),

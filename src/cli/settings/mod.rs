@@ -2,4 +2,5 @@
 
 pub mod config_file;
 pub mod daemon;
+mod policies;
 pub mod store;

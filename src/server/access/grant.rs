@@ -6,15 +6,16 @@ use std::time::Duration;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::denial::Denial;
-use crate::store::{KeyRole, Store};
+use crate::store::{Actor, KeyRole, Store};
 
 /// How often an open stream makes sure that what let it in still holds.
 pub const RECHECK_PERIOD: Duration = Duration::from_secs(4);
 
 /// What the TLS handshake showed about the client.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Peer {
-    pub has_certificate: bool,
+    /// The name in its certificate, if it showed one.
+    pub certificate: Option<String>,
 }
 
 /// The roles of a request that was let in.
@@ -22,6 +23,9 @@ pub struct Peer {
 pub struct Grant {
     pub(super) roles: Vec<KeyRole>,
     pub(super) key: Option<ShownKey>,
+    pub actor: Arc<Actor>,
+    /// How the request came, as decisions record it.
+    pub protocol: &'static str,
 }
 
 /// The API key that a request came with, and the store that knows whether it is still good.
@@ -36,6 +40,11 @@ impl Grant {
         request.extensions().get().cloned().unwrap_or_default()
     }
 
+    /// For a call that its adapter has authenticated. It has no key and no roles.
+    pub fn for_adapter(name: &'static str) -> Self {
+        Self { actor: Actor::keyless(name).into(), protocol: name, ..Self::default() }
+    }
+
     pub fn require(&self, role: KeyRole) -> Result<(), Denial> {
         let is_allowed = self.roles.iter().any(|held| [role, KeyRole::Admin].contains(held));
         is_allowed.then_some(()).ok_or(Denial::WrongRole(role))
@@ -44,7 +53,9 @@ impl Grant {
     /// Fails if the key has been revoked since the request began. An outage passes, since the write that follows fails.
     pub async fn confirm(&self) -> Result<(), Denial> {
         match &self.key {
-            Some(ShownKey { secret, store }) if matches!(store.roles_of(secret).await, Ok(None)) => Err(Denial::BadKey),
+            Some(ShownKey { secret, store }) if matches!(store.active_key(secret).await, Ok(None)) => {
+                Err(Denial::BadKey)
+            }
             _ => Ok(()),
         }
     }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use sha2::{Digest, Sha256};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
+use x509_cert::der::Decode;
 
 use crate::server::error::ServerError;
 use crate::server::telemetry;
@@ -72,6 +74,13 @@ impl TlsFiles {
         settings.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(settings)
     }
+}
+
+/// A certificate's subject, or its SHA-256 where it has none.
+pub fn name_of(certificate: &CertificateDer) -> String {
+    let parsed = x509_cert::Certificate::from_der(certificate).ok();
+    let subject = parsed.map(|parsed| parsed.tbs_certificate().subject().to_string()).filter(|name| !name.is_empty());
+    subject.unwrap_or_else(|| format!("sha256:{}", hex::encode(Sha256::digest(certificate))))
 }
 
 pub struct Tls(ArcSwap<ServerConfig>);

@@ -14,6 +14,7 @@ use uuid::Uuid;
 
 use super::adapter::{Adapter, Configured, Endpoint, Settings};
 use super::phone_call::{Connected, mono};
+use crate::server::access::grant::Grant;
 use crate::server::api::Encoding;
 use crate::server::config::{Config, is_beyond_loopback};
 use crate::server::error::{ServerError, invalid};
@@ -89,7 +90,11 @@ fn messages(socket: impl AsyncRead) -> impl Stream<Item = Result<Message, Server
 }
 
 async fn serve(calls: Arc<Calls>, socket: TcpStream) {
-    let _ = answer(&calls, socket).await.map_err(ServerError::report_call_failure);
+    let _ = Grant::for_adapter(AudioSocketSettings::NAME)
+        .actor
+        .act(answer(&calls, socket))
+        .await
+        .map_err(ServerError::report_call_failure);
 }
 
 /// The protocol has no credentials. A connection is authenticated by its UUID, which must have been registered
@@ -110,7 +115,7 @@ async fn answer(calls: &Arc<Calls>, socket: impl AsyncRead + Unpin + Send) -> Re
         Ok(Some(&Ok(Message::Audio { rate, .. }))) => rate,
         Ok(_) => RATES[0],
         Err(error) => {
-            let (speaker, detail) = (call.speaker.as_ref(), &error.to_string());
+            let (speaker, detail) = (call.speaker(), &error.to_string());
             calls.alert(Alert { action: Action::FailCall, call: &id, speaker, detail, audio: None }).await;
             return calls.store.end_call(&call).await.map_err(Into::into).and(Err(error));
         }

@@ -48,13 +48,13 @@ impl<Audio: Stream<Item = Result<Bytes, ServerError>> + Send> Connected<Audio> {
             transport,
             outbox,
             timeouts,
-            grant: Grant::default(),
+            grant: Grant::for_adapter(adapter),
             registration: Some(call.clone()),
             has_decision: false,
         };
         let mut audio = std::pin::pin!(audio.fuse());
         let ending = calls.run_adapter_call(&start, &mut (&mut audio).map_ok(Input::Audio), &mut client).await;
-        // Asterisk hangs up on the caller if its socket closes, so audio is read and dropped until the call ends.
+        // Asterisk hangs up on the caller if its socket closes, so audio is dropped until the call ends.
         while ending.is_ok() && matches!(client.timeouts.wait(audio.next()).await, Ok(Some(Ok(_)))) {}
         drop(client);
         if let Some(replying) = replying {

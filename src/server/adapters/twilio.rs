@@ -20,8 +20,9 @@ use tokio::time::timeout;
 
 use super::adapter::{Adapter, Configured, Endpoint, Settings};
 use super::phone_call::{Connected, mono};
-use crate::ids::CallId;
+use crate::ids::{CallId, Holders};
 use crate::server::access::denial::Denial;
+use crate::server::access::grant::Grant;
 use crate::server::api;
 use crate::server::config::Config;
 use crate::server::error::{ServerError, invalid};
@@ -98,7 +99,11 @@ impl Adapter for Twilio {
         let open = get(async move |upgrade: WebSocketUpgrade| {
             let upgrade = upgrade.max_message_size(LARGEST_MESSAGE_BYTES).read_buffer_size(READ_BUFFER_BYTES);
             upgrade.on_upgrade(async move |mut socket| {
-                let _ = answer(&calls, &mut socket).await.map_err(ServerError::report_call_failure);
+                let _ = Grant::for_adapter(TwilioSettings::NAME)
+                    .actor
+                    .act(answer(&calls, &mut socket))
+                    .await
+                    .map_err(ServerError::report_call_failure);
                 let _ = timeout(HANDSHAKE_TIMEOUT, socket.send(ws::Message::Close(None))).await;
             })
         });
@@ -203,12 +208,15 @@ async fn connect<'a>(
     let switch = |name| parameter(name).map_or(Ok(false), str::parse).map_err(invalid(name));
     let false_accept_rate = parameter("false_accept_rate").map_or(Ok(0.0), str::parse);
     let policy = api::Policy {
+        name: parameter("policy").unwrap_or_default().into(),
         false_accept_rate: false_accept_rate.map_err(invalid("false_accept_rate"))?,
         ..Default::default()
     };
     let (continuous, hold_speech) = (switch("continuous")?, switch("hold_speech")?);
     let options = api::Start { policy: Some(policy), continuous, hold_speech, ..Default::default() };
-    let speaker = convert::optional("speaker_id", parameter("speaker_id").unwrap_or_default())?;
+    let others: Vec<String> =
+        (1..=Holders::MOST).filter_map(|n| parameter(&format!("or_speaker_id_{n}"))).map(Into::into).collect();
+    let speaker = convert::claim("speaker_id", parameter("speaker_id").unwrap_or_default(), &others)?;
     if let Some(call) = calls.store.connect_call(id).await? {
         if let Some(speaker) = speaker {
             calls.store.control_call(id, Control::Claim(speaker)).await?;

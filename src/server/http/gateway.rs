@@ -1,6 +1,5 @@
 //! Every gRPC method as JSON, at its gRPC path: by POST, or by WebSocket where the client streams.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -12,7 +11,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use futures_util::{SinkExt, Stream, StreamExt};
 use prost::Message as _;
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor, SerializeOptions, Value};
+use prost_reflect::{DynamicMessage, MessageDescriptor, MethodDescriptor, Value};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
@@ -24,17 +23,14 @@ use super::grpc_messages::LARGEST_PIECE_BYTES;
 use super::large_messages::{LARGE_MESSAGE_BYTES, Meter, READ_BYTES, Turn, take_turn};
 use super::listener::HANDSHAKE_TIMEOUT;
 use crate::server::access::grant::Grant;
-use crate::server::api;
 use crate::server::config::{LARGEST_MESSAGE_BYTES, Limits};
 use crate::server::error::{ServerError, invalid};
+use crate::server::messages::json::{self, API};
 
 const PROTOCOL: &str = "voicegate";
 const QUEUED_MESSAGES: usize = 1;
 /// How long a POST has to send its body, with any wait for a turn.
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-
-pub(super) static API: LazyLock<DescriptorPool> =
-    LazyLock::new(|| DescriptorPool::decode(api::DESCRIPTORS).expect("the descriptors are valid"));
 
 pub fn routes(api: Routes, limits: Limits) -> Router {
     let methods = API.services().flat_map(|service| service.methods().collect::<Vec<_>>());
@@ -93,9 +89,9 @@ impl Method {
         requests: impl Stream<Item = DynamicMessage> + Send + 'static,
     ) -> Result<Streaming<DynamicMessage>, Status> {
         let (mut client, mut request) = (tonic::client::Grpc::new(self.api.clone()), tonic::Request::new(requests));
-        request.extensions_mut().insert(grant);
+        request.extensions_mut().insert(grant.clone());
         let path = self.path().try_into().expect("a method's name makes a path");
-        Ok(client.streaming(request, path, Dynamic(self.descriptor.output())).await?.into_inner())
+        Ok(grant.actor.act(client.streaming(request, path, Dynamic(self.descriptor.output()))).await?.into_inner())
     }
 
     fn parse(&self, json: &[u8]) -> Result<DynamicMessage, ServerError> {
@@ -165,12 +161,7 @@ impl Method {
 }
 
 fn json(response: Result<DynamicMessage, Status>) -> serde_json::Value {
-    let options = SerializeOptions::new().use_proto_field_name(true).skip_default_fields(false);
-    let serialised = response.and_then(|message| {
-        let serialised = message.serialize_with_options(serde_json::value::Serializer, &options);
-        serialised.map_err(|error| Status::internal(error.to_string()))
-    });
-    serialised.unwrap_or_else(|status| error_json(&status))
+    response.and_then(|message| json::of_dynamic(&message)).unwrap_or_else(|status| error_json(&status))
 }
 
 /// Writes any message, and reads those of one type.

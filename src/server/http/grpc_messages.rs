@@ -12,9 +12,9 @@ use futures_util::{StreamExt, stream};
 use prost::encoding::{WireType, decode_key, decode_varint, encode_key, encode_varint};
 use prost_reflect::Kind;
 
-use super::gateway::API;
 use super::large_messages::{LARGE_MESSAGE_BYTES, Turn, take_turn};
 use crate::server::config::LARGEST_MESSAGE_BYTES;
+use crate::server::messages::json::API;
 
 /// A byte that says whether the message is compressed, and then its length in four.
 const PREFIX_BYTES: usize = 5;
@@ -171,7 +171,7 @@ mod tests {
             for &(is_audio, bytes) in &messages {
                 let input = match is_audio {
                     true => Input::Audio((0..bytes).map(|n| n as u8).collect()),
-                    false => Input::Claim(Claim { speaker_id: "a".repeat(bytes) }),
+                    false => Input::Claim(Claim { speaker_id: "a".repeat(bytes), ..Default::default() }),
                 };
                 let encoded = VerifyRequest { input: Some(input) }.encode_to_vec();
                 sent.extend([&[0][..], &(encoded.len() as u32).to_be_bytes(), &encoded].concat());

@@ -20,7 +20,7 @@ use tower::ServiceExt;
 
 use super::large_messages::{Meter, Metered};
 use crate::server::access::grant::Peer;
-use crate::server::access::tls::Tls;
+use crate::server::access::tls::{Tls, name_of};
 use crate::server::error::ServerError;
 use crate::server::telemetry;
 
@@ -87,7 +87,9 @@ impl Listener {
                 };
                 match closing.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))).await {
                     Some(Ok(Ok(stream))) => {
-                        let peer = Peer { has_certificate: stream.get_ref().1.peer_certificates().is_some() };
+                        let peer = Peer {
+                            certificate: stream.get_ref().1.peer_certificates().and_then(<[_]>::first).map(name_of),
+                        };
                         serve_connection(stream, peer, routes, closing).await;
                     }
                     Some(Ok(Err(error))) => telemetry::handshake_failed(&error),
@@ -126,7 +128,7 @@ async fn serve_connection(
     let stream = Metered::new(stream, meter.clone());
     let service = hyper::service::service_fn(|mut request: hyper::Request<Incoming>| {
         has_asked.store(true, Ordering::Relaxed);
-        request.extensions_mut().insert(peer);
+        request.extensions_mut().insert(peer.clone());
         request.extensions_mut().insert(meter.clone());
         routes.clone().oneshot(request)
     });

@@ -1,6 +1,7 @@
 //! The listener that both addresses use, and what the HTTP address serves.
 
 pub mod console;
+pub mod decoding;
 pub mod errors;
 pub mod gateway;
 pub mod grpc_messages;

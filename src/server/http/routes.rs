@@ -5,11 +5,11 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::routing::get;
+use axum::routing::{get, post};
 use metrics_exporter_prometheus::PrometheusHandle;
 use tonic::service::Routes;
 
-use super::{console, gateway};
+use super::{console, decoding, gateway};
 use crate::server::config::Limits;
 use crate::server::readiness::Readiness;
 
@@ -22,6 +22,7 @@ pub fn routes(api: Routes, limits: Limits, metrics: PrometheusHandle, readiness:
         .route("/metrics", get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())))
         .route("/healthz", get("alive\n"))
         .route("/readyz", get(ready))
+        .route(decoding::PATH, post(decoding::decode))
         .merge(console::routes())
         .merge(gateway::routes(api, limits))
 }

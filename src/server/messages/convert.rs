@@ -6,10 +6,11 @@ use std::time::{Duration, SystemTime};
 
 use crate::audio::{AudioFormat, Encoding};
 use crate::call::Score;
-use crate::decision::{FalseAcceptRate, Outcome, Policy, Reason};
+use crate::decision::{FalseAcceptRate, NamedPolicy, Policy};
+use crate::ids::{Holders, SpeakerId};
 use crate::server::api;
+use crate::server::config::Config;
 use crate::server::error::{ServerError, invalid};
-use crate::store::{Action, AuditEvent, DecisionRecord, Mark};
 
 const ENCODINGS: [(Encoding, api::Encoding); 7] = [
     (Encoding::Pcm8, api::Encoding::Pcm8),
@@ -43,9 +44,22 @@ impl From<AudioFormat> for api::AudioFormat {
     }
 }
 
-/// The server's policy, tightened by what was asked.
-pub fn policy(field: &'static str, asked: Option<api::Policy>, servers: Policy) -> Result<Policy, ServerError> {
-    let (asked, loosest) = (asked.unwrap_or_default(), api::Policy::from(Policy::default()));
+/// The `base` policy, tightened by the one that was asked for by name, and then by the numbers that were asked for.
+pub fn policy(
+    field: &'static str,
+    asked: Option<api::Policy>,
+    base: NamedPolicy,
+    config: &Config,
+) -> Result<NamedPolicy, ServerError> {
+    let (asked, loosest) = (asked.unwrap_or_default(), api::Policy::from(NamedPolicy::from(Policy::default())));
+    let (name, servers) = match config.named_policies.get(&asked.name) {
+        _ if asked.name.is_empty() => (base.name, base.policy),
+        Some(&named) => (Some(asked.name.clone()), base.policy.tightened(named)),
+        None => {
+            let known: Vec<&String> = config.named_policies.keys().collect();
+            return Err(invalid(field)(format!("no policy has that name; the daemon's are {known:?}")));
+        }
+    };
     let or = |asked: f64, unset: f64| if asked == 0.0 { unset } else { asked };
     let speech = |asked, unset| Duration::try_from_secs_f64(or(asked, unset)).map_err(invalid(field));
     let asked = Policy::new(
@@ -54,12 +68,13 @@ pub fn policy(field: &'static str, asked: Option<api::Policy>, servers: Policy) 
         speech(asked.min_speech_seconds, loosest.min_speech_seconds)?,
         speech(asked.max_speech_seconds, loosest.max_speech_seconds)?,
     );
-    Ok(servers.tightened(asked.map_err(invalid(field))?))
+    Ok(NamedPolicy { name, policy: servers.tightened(asked.map_err(invalid(field))?) })
 }
 
-impl From<Policy> for api::Policy {
-    fn from(policy: Policy) -> Self {
+impl From<NamedPolicy> for api::Policy {
+    fn from(NamedPolicy { name, policy }: NamedPolicy) -> Self {
         Self {
+            name: text(name),
             false_accept_rate: policy.false_accept_rate().fraction(),
             min_speech_seconds: policy.least_speech().as_secs_f64(),
             max_speech_seconds: policy.most_speech().as_secs_f64(),
@@ -72,9 +87,14 @@ pub fn seconds(duration: Duration) -> f64 {
     duration.as_millis() as f64 / 1000.0
 }
 
-pub fn score(Score { scores, threshold, evidence, speech, audio }: Score, with_log_likelihoods: bool) -> api::Score {
+pub fn score(
+    Score { scores, threshold, evidence, speech, audio, .. }: Score,
+    speaker: Option<&SpeakerId>,
+    with_log_likelihoods: bool,
+) -> api::Score {
     let absolute = |ratio: &f32| f64::from(evidence.ubm) + f64::from(*ratio);
     api::Score {
+        speaker_id: text(speaker),
         wgc: scores.wgc,
         wac: scores.wac,
         log_likelihood_ratio: scores.log_likelihood_ratio,
@@ -89,77 +109,25 @@ pub fn score(Score { scores, threshold, evidence, speech, audio }: Score, with_l
     }
 }
 
-impl From<DecisionRecord> for api::Decision {
-    fn from(record: DecisionRecord) -> Self {
-        let decision = record.decision;
-        let outcome = match decision.reason.outcome() {
-            Outcome::Accept => api::Outcome::Accept,
-            Outcome::Reject => api::Outcome::Reject,
-            Outcome::Inconclusive => api::Outcome::Inconclusive,
-        };
-        let reason = match decision.reason {
-            Reason::Match => api::Reason::Match,
-            Reason::Mismatch => api::Reason::Mismatch,
-            Reason::Replay => api::Reason::Replay,
-            Reason::DifferentLine => api::Reason::DifferentLine,
-            Reason::Uncertain => api::Reason::Uncertain,
-            Reason::NotEnoughSpeech => api::Reason::NotEnoughSpeech,
-            Reason::NotEnrolled => api::Reason::NotEnrolled,
-            Reason::OptedOut => api::Reason::OptedOut,
-            Reason::Expired => api::Reason::Expired,
-            Reason::Locked => api::Reason::Locked,
-            Reason::StoreUnavailable => api::Reason::StoreUnavailable,
-            Reason::NoClaim => api::Reason::NoClaim,
-            Reason::NotRecorded => api::Reason::NotRecorded,
-            Reason::ShuttingDown => api::Reason::ShuttingDown,
-            Reason::PoorAudio => api::Reason::PoorAudio,
-            Reason::Agent => api::Reason::Agent,
-            Reason::Watchlist => api::Reason::Watchlist,
-            Reason::TimedOut => api::Reason::TimedOut,
-        };
-        let mark = match record.mark {
-            None => api::Mark::Unspecified,
-            Some(Mark::Genuine) => api::Mark::Genuine,
-            Some(Mark::Fraud) => api::Mark::Fraud,
-        };
-        Self {
-            decision_id: record.id,
-            call_id: record.call.as_str().into(),
-            speaker_id: record.speaker.map(|speaker| speaker.as_str().into()).unwrap_or_default(),
-            outcome: outcome.into(),
-            reason: reason.into(),
-            wgc: decision.scores.wgc,
-            wac: decision.scores.wac,
-            log_likelihood_ratio: decision.scores.log_likelihood_ratio,
-            threshold: decision.threshold,
-            speech_seconds: seconds(decision.speech),
-            audio_seconds: seconds(decision.audio),
-            bundle_version: record.bundle.0,
-            pool_version: record.pool_version,
-            decide_time: Some(record.decided_at.into()),
-            mark: mark.into(),
-            fraudster_id: record.fraudster.map(|fraudster| fraudster.as_str().into()).unwrap_or_default(),
-        }
+/// A claim of `speaker` and perhaps `others`, or of nobody.
+pub fn claim(field: &'static str, speaker: &str, others: &[String]) -> Result<Option<Holders>, ServerError> {
+    if speaker.is_empty() && others.is_empty() {
+        return Ok(None);
     }
+    let speakers = std::iter::once(speaker).chain(others.iter().map(String::as_str)).map(str::parse);
+    let speakers = speakers.collect::<Result<_, _>>().map_err(invalid(field))?;
+    Holders::new(speakers).map(Some).map_err(invalid(field))
 }
 
-/// `None` for an event that is not an alert.
-pub fn alert(event: AuditEvent) -> Option<api::Alert> {
-    let kind = match event.action.parse().ok()? {
-        Action::SpeakerChange => api::AlertKind::SpeakerChange,
-        Action::FailCall => api::AlertKind::CallFailed,
-        Action::NoAudio => api::AlertKind::NoAudio,
-        _ => return None,
-    };
-    Some(api::Alert {
-        alert_id: event.id,
-        call_id: event.call?.as_str().into(),
-        speaker_id: event.speaker.map(|speaker| speaker.as_str().into()).unwrap_or_default(),
-        kind: kind.into(),
-        detail: event.detail,
-        audio_seconds: seconds(event.audio.unwrap_or_default()),
-        alert_time: Some(event.at.into()),
-    })
+/// As [`claim`], for the message whose speaker is required.
+pub fn late_claim(message: &api::Claim) -> Result<Holders, ServerError> {
+    let field = "claim.speaker_id";
+    claim(field, &message.speaker_id, &message.or_speaker_ids)?.ok_or("it is required").map_err(invalid(field))
+}
+
+/// An id as the API gives it, which is empty for none.
+pub fn text(id: Option<impl AsRef<str>>) -> String {
+    id.map(|id| id.as_ref().into()).unwrap_or_default()
 }
 
 /// An id that may be left empty.

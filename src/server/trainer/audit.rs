@@ -8,7 +8,7 @@ use crate::server::api;
 use crate::server::error::invalid;
 use crate::server::messages::convert;
 use crate::server::messages::paging::{Page, key};
-use crate::store::{AuditEvent, AuditFilter, Mark, MarkedCount, Period};
+use crate::store::{AuditFilter, Mark, MarkedCount, Period};
 
 fn period(start: Option<Timestamp>, end: Option<Timestamp>) -> Reply<Period> {
     Ok(Period { since: convert::time("start_time", start)?, until: convert::time("end_time", end)? })
@@ -23,6 +23,7 @@ impl TrainerService {
             call: convert::optional("call_id", &request.call_id)?,
             speaker: convert::optional("speaker_id", &request.speaker_id)?,
             action: convert::optional("action", &request.action)?,
+            is_results_only: request.results_only,
             is_newest_first: request.newest_first,
             period: period(request.start_time, request.end_time)?,
         };
@@ -71,19 +72,5 @@ fn rates(bundle_version: &str, counts: &[MarkedCount]) -> api::ErrorRates {
         miss_rate: share(genuine.rejected + genuine.inconclusive, genuine),
         genuine: Some(genuine),
         fraud: Some(fraud),
-    }
-}
-
-impl From<AuditEvent> for api::AuditEvent {
-    fn from(event: AuditEvent) -> Self {
-        Self {
-            event_id: event.id,
-            event_time: Some(event.at.into()),
-            action: event.action,
-            speaker_id: event.speaker.map(|speaker| speaker.as_str().into()).unwrap_or_default(),
-            call_id: event.call.map(|call| call.as_str().into()).unwrap_or_default(),
-            detail: event.detail,
-            decision: event.decision.map(Into::into),
-        }
     }
 }

@@ -1,8 +1,6 @@
 //! Publishes, activates and retires bundles.
 
-use bytes::Bytes;
-use tonic::Status;
-
+use super::downloads::{Download, chunks, download};
 use super::state::{Reply, TrainerService};
 use super::uploads::Upload;
 use crate::bundle::{BundleFile, BundleVersion, LARGEST_BUNDLE_BYTES};
@@ -11,10 +9,6 @@ use crate::server::compute::compute;
 use crate::server::messages::paging::{Page, key};
 use crate::server::models::loaded::LoadedBundle;
 use crate::store::{BundleRecord, OwnRate, Refusal};
-
-const CHUNK_BYTES: usize = 1 << 20;
-
-pub type Download = tokio_stream::Iter<std::vec::IntoIter<Result<api::ExportBundleResponse, Status>>>;
 
 fn version(text: String) -> Reply<BundleVersion> {
     key("bundle_version", text).map(BundleVersion)
@@ -61,14 +55,16 @@ impl TrainerService {
         Ok(api::ListBundlesResponse { bundles, next_page_token })
     }
 
-    pub(super) async fn export_bundle(&self, request: api::ExportBundleRequest) -> Reply<Download> {
+    pub(super) async fn export_bundle(
+        &self,
+        request: api::ExportBundleRequest,
+    ) -> Reply<Download<api::ExportBundleResponse>> {
         let version = match request.bundle_version.is_empty() {
             true => self.store.activations(1).await?.pop().ok_or(Refusal::NoSuchBundle)?.version,
             false => version(request.bundle_version)?,
         };
-        let bytes = Bytes::from(self.store.bundle_bytes(&version).await?);
-        let chunks = bytes.chunks(CHUNK_BYTES).map(|chunk| api::ExportBundleResponse { chunk: bytes.slice_ref(chunk) });
-        Ok(tokio_stream::iter(chunks.map(Ok).collect::<Vec<_>>()))
+        let bytes = self.store.bundle_bytes(&version).await?;
+        Ok(download(chunks(bytes).map(|chunk| api::ExportBundleResponse { chunk })))
     }
 
     pub(super) async fn delete_bundle(&self, request: api::DeleteBundleRequest) -> Reply<api::DeleteBundleResponse> {

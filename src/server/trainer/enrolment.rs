@@ -121,7 +121,7 @@ impl TrainerService {
     /// Added speech is checked against the voiceprint, so it takes one of the speaker's attempts as a call does.
     async fn reserve_attempt(&self, speaker: &SpeakerId, is_checked: bool) -> Result<Option<Attempt>, StoreError> {
         let Some(lockout) = self.config.lockout.filter(|_| is_checked) else { return Ok(None) };
-        Ok(Some(self.store.reserve_attempt(speaker, lockout).await?.ok_or(Refusal::Locked)?))
+        Ok(Some(self.store.reserve_attempt(speaker, &speaker.clone().into(), lockout).await?.ok_or(Refusal::Locked)?))
     }
 
     /// Everything up to the commit message, and the calls whose held speech is in it.

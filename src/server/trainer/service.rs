@@ -2,7 +2,7 @@
 
 use tonic::{Request, Response, Status, Streaming};
 
-use super::bundles;
+use super::downloads::Download;
 use super::state::TrainerService;
 use crate::server::api;
 
@@ -14,7 +14,8 @@ macro_rules! serve {
     ) => {
         #[tonic::async_trait]
         impl api::trainer_server::Trainer for TrainerService {
-            type ExportBundleStream = bundles::Download;
+            type ExportBundleStream = Download<api::ExportBundleResponse>;
+            type ExportSpeakerStream = Download<api::ExportSpeakerResponse>;
 
             $(async fn $upload(&self, request: Request<Streaming<$message>>) -> Result<Response<$result>, Status> {
                 Ok(Response::new(TrainerService::$upload(self, &mut self.upload(request)?).await?))
@@ -57,7 +58,8 @@ serve! {
     list_bundles(api::ListBundlesRequest) -> api::ListBundlesResponse;
     activate_bundle(api::ActivateBundleRequest) -> api::ActivateBundleResponse;
     roll_back_bundle(api::RollBackBundleRequest) -> api::RollBackBundleResponse;
-    export_bundle(api::ExportBundleRequest) -> bundles::Download;
+    export_bundle(api::ExportBundleRequest) -> Download<api::ExportBundleResponse>;
+    export_speaker(api::ExportSpeakerRequest) -> Download<api::ExportSpeakerResponse>;
     delete_bundle(api::DeleteBundleRequest) -> api::DeleteBundleResponse;
     create_job(api::CreateJobRequest) -> api::CreateJobResponse;
     get_job(api::GetJobRequest) -> api::GetJobResponse;

@@ -3,13 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use prost_types::Timestamp;
+use unicode_normalization::UnicodeNormalization;
 
 use super::state::{Reply, TrainerService};
 use crate::ids::SpeakerId;
 use crate::server::api;
 use crate::server::error::invalid;
 use crate::server::messages::convert;
-use crate::server::messages::paging::Page;
+use crate::server::messages::paging::{Page, key};
 use crate::store::{Refusal, SpeakerRecord, SpeakerState};
 
 /// How far a client's clock may be ahead.
@@ -35,7 +36,10 @@ impl TrainerService {
 
     pub(super) async fn list_speakers(&self, request: api::ListSpeakersRequest) -> Reply<api::ListSpeakersResponse> {
         let page = Page::new(request.page_size, request.page_token)?;
-        let records = self.store.speakers(&page.after, page.size).await?;
+        let records = self
+            .store
+            .speakers(&key("search", request.search)?.nfc().collect::<String>(), &page.after, page.size)
+            .await?;
         let (speakers, next_page_token) = page.messages(records, |speaker: &api::Speaker| &speaker.speaker_id);
         Ok(api::ListSpeakersResponse { speakers, next_page_token })
     }

@@ -6,13 +6,14 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
+use super::feed::Feed;
 use super::fingerprints::FingerprintWriter;
 use super::notifier::Notifier;
 use super::timeouts::Timeouts;
 use crate::server::compute::{cores, heavy_queue};
 use crate::server::config::Config;
 use crate::server::error::ServerError;
-use crate::server::messages::convert;
+use crate::server::messages::results;
 use crate::server::models::active::Models;
 use crate::server::readiness::Readiness;
 use crate::server::{api, telemetry};
@@ -24,6 +25,7 @@ pub struct Calls {
     pub store: Arc<Store>,
     pub config: Config,
     pub notifier: Notifier,
+    pub feed: Feed,
     pub fingerprints: FingerprintWriter,
     /// Cancelling this ends every call in flight.
     pub cut_off: CancellationToken,
@@ -37,8 +39,19 @@ impl Calls {
     pub fn new(store: Arc<Store>, models: Arc<Models>, readiness: Arc<Readiness>, config: Config) -> Self {
         let (call_permits, recording_permits) =
             (Semaphore::new(config.limits.most_calls_ever() as usize), Semaphore::new(cores()));
-        let (notifier, fingerprints, cut_off) = Default::default();
-        Self { store, config, notifier, fingerprints, cut_off, models, readiness, call_permits, recording_permits }
+        let (notifier, feed, fingerprints, cut_off) = Default::default();
+        Self {
+            store,
+            config,
+            notifier,
+            feed,
+            fingerprints,
+            cut_off,
+            models,
+            readiness,
+            call_permits,
+            recording_permits,
+        }
     }
 
     pub fn timeouts(&self) -> Timeouts {
@@ -58,7 +71,7 @@ impl Calls {
             tracing::error!(%error, "cannot record an alert");
         }
         self.notifier.notify(call);
-        convert::alert(event).inspect(|alert| telemetry::alerted(alert.kind()))
+        results::alert(&event).inspect(|alert| telemetry::alerted(alert.kind()))
     }
 
     pub(super) fn admit(&self) -> Result<SemaphorePermit<'_>, ServerError> {

@@ -42,7 +42,6 @@ pub struct Client {
     /// Absent if the client's protocol has no replies.
     pub outbox: Option<Outbox>,
     pub timeouts: Timeouts,
-    /// An adapter's has no key.
     pub grant: Grant,
     pub registration: Option<PhoneCall>,
     pub has_decision: bool,

@@ -55,7 +55,7 @@ impl Calls {
             registration,
             has_decision: false,
         };
-        let ending = self.run(Ok(permit), &start, &mut inputs, &mut client).await;
+        let ending = Arc::clone(&client.grant.actor).act(self.run(Ok(permit), &start, &mut inputs, &mut client)).await;
         // A call that failed may be tried again, and must then be bound as before. What a failure leaves is pruned later.
         let _ = match connected {
             Some(call) if client.has_decision => self.store.end_call(&call).await,
@@ -72,7 +72,7 @@ impl Calls {
         inputs: &mut impl Inputs,
         client: &mut Client,
     ) -> Result<(), ServerError> {
-        self.run(self.admit(), start, inputs, client).await
+        Arc::clone(&client.grant.actor).act(self.run(self.admit(), start, inputs, client)).await
     }
 
     async fn run(
@@ -84,7 +84,8 @@ impl Calls {
     ) -> Result<(), ServerError> {
         let id = if start.call_id.is_empty() { &Uuid::now_v7().to_string() } else { &start.call_id };
         let (id, loaded) = (id.parse().map_err(invalid("start.call_id"))?, self.models.active());
-        let mut recorder = CallRecorder::new(Arc::clone(self), id, loaded.bundle.version().clone());
+        let mut recorder =
+            CallRecorder::new(Arc::clone(self), id, loaded.bundle.version().clone(), client.grant.protocol);
         // The permit is kept until the attempt is settled, so that a shutdown waits for that too.
         let (ending, _permit) = match admission {
             Ok(permit) => {

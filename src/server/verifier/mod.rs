@@ -2,6 +2,7 @@
 
 pub mod calls;
 pub mod client;
+pub mod feed;
 pub mod fingerprints;
 pub mod held_speech;
 pub mod lifecycle;
@@ -13,3 +14,4 @@ pub mod session;
 pub mod steering;
 pub mod terms;
 pub mod timeouts;
+pub mod watching;

@@ -1,4 +1,4 @@
-//! Records one call in the store: its attempt, its decision and its alerts.
+//! Records one call in the store: the attempt and the decision of each check, and the alerts.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,14 +6,15 @@ use std::time::Duration;
 use super::calls::Calls;
 use crate::bundle::BundleVersion;
 use crate::call::Decision;
-use crate::decision::{Policy, Reason};
+use crate::decision::{NamedPolicy, Policy, Reason};
 use crate::features::Fingerprint;
-use crate::ids::{CallId, FraudsterId, SpeakerId};
+use crate::ids::{CallId, CheckId, FraudsterId, Holders, SpeakerId};
 use crate::server::compute::on_store_runtime;
 use crate::server::error::ServerError;
 use crate::server::{api, telemetry};
 use crate::store::{
-    Action, Alert, Attempt, DecisionRecord, Enrolled, FingerprintPiece, Settlement, SpeakerState, Store,
+    Action, Alert, Allowance, Attempt, DecisionContext, DecisionRecord, Enrolled, FingerprintPiece, Settlement,
+    SpeakerState, Store, StoreError,
 };
 
 /// An attempt that could not be taken back during an outage is tried again this often, for an hour.
@@ -22,7 +23,8 @@ const RETRIES: usize = 1800;
 
 enum AttemptState {
     Unreserved,
-    Reserved(Attempt),
+    /// One for each claimed speaker who is scored.
+    Reserved(Vec<Attempt>),
     /// The attempt has been settled, or will never be counted.
     Closed,
 }
@@ -30,8 +32,14 @@ enum AttemptState {
 pub struct CallRecorder {
     calls: Arc<Calls>,
     pub id: CallId,
-    pub speaker: Option<SpeakerId>,
-    pub claimed: Option<Enrolled>,
+    transport: &'static str,
+    pub check: Option<CheckId>,
+    pub policy: NamedPolicy,
+    pub claim: Option<Holders>,
+    /// The enrolment of each claimed speaker who is scored.
+    pub enrolled: Vec<Enrolled>,
+    /// Whom the check's decision named.
+    decided_for: Option<SpeakerId>,
     pub bundle: BundleVersion,
     pub pool_version: u64,
     attempt: AttemptState,
@@ -45,49 +53,93 @@ pub struct CallRecorder {
 }
 
 impl CallRecorder {
-    pub fn new(calls: Arc<Calls>, id: CallId, bundle: BundleVersion) -> Self {
-        let (attempt, scored) = (AttemptState::Unreserved, Duration::ZERO);
-        let (speaker, claimed, hides_scores, accept, fingerprint_pieces) = Default::default();
+    pub fn new(calls: Arc<Calls>, id: CallId, bundle: BundleVersion, transport: &'static str) -> Self {
         Self {
+            policy: calls.config.policy.into(),
             calls,
             id,
-            speaker,
-            claimed,
+            transport,
+            check: None,
+            claim: None,
+            enrolled: Vec::new(),
+            decided_for: None,
             bundle,
             pool_version: 0,
-            attempt,
-            scored,
-            hides_scores,
-            accept,
-            fingerprint_pieces,
+            attempt: AttemptState::Unreserved,
+            scored: Duration::ZERO,
+            hides_scores: false,
+            accept: None,
+            fingerprint_pieces: 0,
         }
+    }
+
+    /// The last check must have been decided.
+    pub fn begin_check(&mut self, check: CheckId, policy: NamedPolicy) {
+        let fresh = Self::new(Arc::clone(&self.calls), self.id.clone(), self.bundle.clone(), self.transport);
+        *self = Self { check: Some(check), policy, ..fresh };
+    }
+
+    pub fn holder(&self, place: usize) -> Option<&SpeakerId> {
+        self.claim.as_ref()?.get(place)
+    }
+
+    /// Whom the decision named, and until then the first who was claimed.
+    pub fn speaker(&self) -> Option<&SpeakerId> {
+        self.decided_for.as_ref().or(self.holder(0))
+    }
+
+    /// Whether the check rests on this enrolment alone.
+    pub fn depends_on(&self, enrolment: &str) -> bool {
+        let is_alone = self.enrolled.len() == 1;
+        (self.enrolled.iter())
+            .any(|one| one.enrolment == enrolment && (is_alone || self.decided_for.as_ref() == Some(&one.speaker)))
+    }
+
+    fn decided_enrolment(&self) -> Option<Enrolled> {
+        self.enrolled.iter().find(|one| self.decided_for.as_ref() == Some(&one.speaker)).cloned()
     }
 
     /// Reserves the call's attempt before its first score is shown, and notes that this much `speech` has been scored.
     /// The error is the reason why the call may not be scored.
     pub async fn reserve_attempt(&mut self, speech: Duration) -> Result<(), Reason> {
         self.scored = self.scored.max(speech);
-        let (AttemptState::Unreserved, Some(lockout), Some(speaker)) =
-            (&self.attempt, self.calls.config.lockout, &self.speaker)
+        let (AttemptState::Unreserved, Some(lockout), Some(claim)) =
+            (&self.attempt, self.calls.config.lockout, &self.claim)
         else {
             return Ok(());
         };
-        self.attempt = AttemptState::Closed;
-        let store = &self.calls.store;
-        let unavailable = |_| {
+        let (claim, enrolled) = (claim.clone(), self.enrolled.clone());
+        let reserve = async move |store: Arc<Store>| {
+            let mut attempts = Vec::new();
+            for Enrolled { speaker, .. } in enrolled {
+                let refusal = match store.reserve_attempt(&speaker, &claim, lockout).await {
+                    Ok(Some(attempt)) => {
+                        attempts.push(attempt);
+                        continue;
+                    }
+                    Ok(None) => store
+                        .speaker(&speaker)
+                        .await
+                        .map(|record| SpeakerState::refusal_reason(record.map(|record| record.state))),
+                    Err(error) => Err(error),
+                };
+                return (
+                    attempts,
+                    Err(refusal.map_or(Reason::StoreUnavailable, |reason| reason.unwrap_or(Reason::Locked))),
+                );
+            }
+            (attempts, Ok(()))
+        };
+        let (attempts, reserved) = self.write("reserve_attempt", reserve).await;
+        self.hides_scores = attempts.iter().any(|attempt| attempt.hides_scores);
+        self.attempt = AttemptState::Reserved(attempts);
+        if reserved == Err(Reason::StoreUnavailable) {
             self.calls.readiness.doubt_store();
-            Reason::StoreUnavailable
-        };
-        let owned = speaker.clone();
-        let reserved = self
-            .write("reserve_attempt", async move |store: Arc<Store>| store.reserve_attempt(&owned, lockout).await)
-            .await;
-        let Some(attempt) = reserved.map_err(unavailable)? else {
-            let state = store.speaker(speaker).await.map_err(unavailable)?.map(|record| record.state);
-            return Err(SpeakerState::refusal_reason(state).unwrap_or(Reason::Locked));
-        };
-        (self.hides_scores, self.attempt) = (attempt.hides_scores, AttemptState::Reserved(attempt));
-        Ok(())
+        }
+        if reserved.is_err() {
+            self.settle(Settlement::Void).await;
+        }
+        reserved
     }
 
     pub fn holds_attempt(&self) -> bool {
@@ -105,28 +157,28 @@ impl CallRecorder {
         if self.hides_scores {
             (decision.scores, decision.threshold) = Default::default();
         }
+        self.decided_for = self.holder(decision.holder).cloned();
         let mut record = DecisionRecord::new(
             self.id.clone(),
-            self.speaker.clone(),
+            self.decided_for.clone(),
             decision,
             self.bundle.clone(),
             self.pool_version,
         );
         record.fraudster = fraudster;
-        let claimed = self.claimed.clone();
-        let recording = async move |store: Arc<Store>| {
-            (store.record_decision(&mut record, claimed.as_ref(), fingerprint.as_ref()).await, record)
-        };
-        let (recorded, mut record) = self.write("record_decision", recording).await;
-        if let Err(error) = recorded {
+        if let Err(error) = self.store(&mut record, fingerprint).await {
             tracing::error!(%error, "cannot record a decision");
             self.calls.readiness.doubt_store();
-            if decision.reason == Reason::Match {
-                record.decision.reason = Reason::NotRecorded;
+            if record.decision.reason == Reason::Match {
+                (record.decision.reason, record.context) = (Reason::NotRecorded, Some(self.context(None)));
             }
         }
         if record.decision.reason == Reason::Match {
-            (self.accept, self.attempt) = (Some(record.id.clone()), AttemptState::Closed);
+            self.accept = Some(record.id.clone());
+            // The accept has cleared the attempts of the one who matched.
+            if let AttemptState::Reserved(attempts) = &mut self.attempt {
+                attempts.retain(|attempt| Some(&attempt.speaker) != record.speaker.as_ref());
+            }
         }
         self.settle(self.settlement(record.decision.reason)).await;
         self.calls.notifier.notify(&self.id);
@@ -134,13 +186,46 @@ impl CallRecorder {
         record
     }
 
+    fn context(&self, allowance: Option<Allowance>) -> DecisionContext {
+        let (claim, check, policy) = (self.claim.clone(), self.check.clone(), self.policy.clone());
+        DecisionContext { claim, check, policy, transport: self.transport.into(), allowance }
+    }
+
+    /// Gives the record its context, and another reason if the store withdraws its accept.
+    async fn store(&self, record: &mut DecisionRecord, fingerprint: Option<Fingerprint>) -> Result<(), StoreError> {
+        let lockout = self.calls.config.lockout;
+        if let Some(claimed) = self.decided_enrolment().filter(|_| record.decision.reason == Reason::Match) {
+            let whole = lockout.map(|lockout| Allowance { attempts_left: lockout.attempts as u32, locked_until: None });
+            record.context = Some(self.context(whole));
+            let accept = record.clone();
+            let write =
+                async move |store: Arc<Store>| store.record_accept(&accept, &claimed, fingerprint.as_ref()).await;
+            match self.write("record_decision", write).await? {
+                Ok(()) => return Ok(()),
+                Err(reason) => record.decision.reason = reason,
+            }
+        }
+        record.context = Some(self.context(None));
+        if let Some((speaker, lockout)) = record.speaker.as_ref().zip(lockout) {
+            let uncounted = match &self.attempt {
+                AttemptState::Reserved(attempts) if self.settlement(record.decision.reason) != Settlement::Failed => {
+                    &attempts[..]
+                }
+                _ => &[],
+            };
+            record.context = Some(self.context(self.calls.store.allowance(speaker, lockout, uncounted).await?));
+        }
+        let record = record.clone();
+        self.write("record_decision", async move |store: Arc<Store>| store.record_decision(&record).await).await
+    }
+
     pub async fn alert(&self, action: Action, detail: &str, audio: Option<Duration>) -> Option<api::Alert> {
-        self.calls.alert(Alert { action, call: &self.id, speaker: self.speaker.as_ref(), detail, audio }).await
+        self.calls.alert(Alert { action, call: &self.id, speaker: self.speaker(), detail, audio }).await
     }
 
     /// Keeps the `fingerprint` of more speech for replay detection, if the call was accepted.
     pub async fn remember(&mut self, fingerprint: Fingerprint, is_last: bool) {
-        let Some((decision, claimed)) = self.accept.as_ref().zip(self.claimed.clone()) else { return };
+        let Some((decision, claimed)) = self.accept.as_ref().zip(self.decided_enrolment()) else { return };
         if !fingerprint.is_empty() || self.fingerprint_pieces > 0 {
             let id = format!("{decision}{:04}", self.fingerprint_pieces);
             self.fingerprint_pieces += 1;
@@ -165,6 +250,7 @@ impl CallRecorder {
 
     fn settlement(&self, reason: Reason) -> Settlement {
         match reason {
+            Reason::Match => Settlement::Shared,
             _ if reason.is_failed_attempt() => Settlement::Failed,
             // An impostor must not see real scores for free by hanging up, or by setting a minimum of speech and staying under it.
             Reason::NotEnoughSpeech | Reason::TimedOut if self.scored >= Policy::LEAST_SPEECH => Settlement::Failed,
@@ -174,9 +260,14 @@ impl CallRecorder {
     }
 
     async fn settle(&mut self, how: Settlement) {
-        let AttemptState::Reserved(attempt) = std::mem::replace(&mut self.attempt, AttemptState::Closed) else {
-            return;
-        };
+        if let AttemptState::Reserved(attempts) = std::mem::replace(&mut self.attempt, AttemptState::Closed) {
+            for attempt in attempts {
+                self.settle_one(attempt, how).await;
+            }
+        }
+    }
+
+    async fn settle_one(&self, attempt: Attempt, how: Settlement) {
         let (store, id) = (Arc::clone(&self.calls.store), self.id.clone());
         let settle = async move |store: Arc<Store>| store.settle_attempt(&attempt, how, Some(&id)).await;
         if self.calls.readiness.is_store_up()

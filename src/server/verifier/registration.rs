@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::calls::Calls;
-use crate::ids::SpeakerId;
+use crate::ids::Holders;
 use crate::store::{Action, Alert, Control, Overdue, PhoneCall, Store, StoreError};
 
 const OVERDUE_POLL: Duration = Duration::from_secs(2);
@@ -21,9 +21,9 @@ impl Registration {
     }
 
     /// Stores a claim that the call's own client made, so that `ControlCall` cannot answer OK to another.
-    pub async fn share_claim(&mut self, speaker: &SpeakerId) -> Result<(), StoreError> {
-        if self.call.speaker.is_none() && self.store.phone_call(&self.call).await?.is_some() {
-            self.store.control_call(&self.call.id, Control::Claim(speaker.clone())).await?;
+    pub async fn share_claim(&mut self, claim: &Holders) -> Result<(), StoreError> {
+        if self.call.claim.is_none() && self.store.phone_call(&self.call).await?.is_some() {
+            self.store.control_call(&self.call.id, Control::Claim(claim.clone())).await?;
         }
         Ok(())
     }
@@ -45,7 +45,7 @@ impl Calls {
             // An outage is reported elsewhere, and the next poll that works catches up.
             for (call, how) in self.store.take_overdue_calls().await.unwrap_or_default() {
                 let action = if how == Overdue::Lapsed { Action::FailCall } else { Action::NoAudio };
-                let (speaker, detail) = (call.speaker.as_ref(), &how.to_string());
+                let (speaker, detail) = (call.speaker(), &how.to_string());
                 self.alert(Alert { action, call: &call.id, speaker, detail, audio: None }).await;
             }
         }

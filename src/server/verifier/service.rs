@@ -1,32 +1,30 @@
 //! The `Verifier` service.
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
 use prost::Message;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::calls::Calls;
+use super::terms::{Check, check_holding};
+use super::watching::{self, Cursor, Watcher};
 use crate::ids::CallId;
 use crate::server::access::grant::Grant;
-use crate::server::api::{self, control_call_request, watch_call_response};
+use crate::server::api::{self, control_call_request};
 use crate::server::error::{ServerError, invalid};
 use crate::server::messages::convert;
-use crate::server::messages::paging::{LARGEST_PAGE, Page};
+use crate::server::messages::paging::Page;
 use crate::store::{Action, AuditFilter, Control};
 
 /// Events that may wait for a slow reader before its call stops taking audio.
 const OUTBOX_EVENTS: usize = 32;
 /// A verifier's watchers may be following the calls of other verifiers too.
 const WATCHERS_PER_CALL: u32 = 4;
-/// Well within the 60 s of silence after which load balancers commonly close a stream.
-const HEARTBEAT: Duration = Duration::from_secs(15);
 
 type Responses<T> = BoxStream<'static, Result<T, Status>>;
 
@@ -40,6 +38,11 @@ pub struct VerifierService {
 impl VerifierService {
     pub fn new(calls: Arc<Calls>, closed: CancellationToken) -> Self {
         Self { watchers: Arc::new(Semaphore::new(most_watchers(&calls) as usize)), calls, closed }
+    }
+
+    fn admit_watcher(&self) -> Result<OwnedSemaphorePermit, ServerError> {
+        let full = |_| ServerError::Full { most: most_watchers(&self.calls), what: "watchers" };
+        Arc::clone(&self.watchers).try_acquire_owned().map_err(full)
     }
 }
 
@@ -64,6 +67,7 @@ where
 impl api::verifier_server::Verifier for VerifierService {
     type VerifyStream = Responses<api::VerifyResponse>;
     type WatchCallStream = Responses<api::WatchCallResponse>;
+    type WatchEventsStream = Responses<api::WatchEventsResponse>;
 
     /// Returning at once sends the headers, which some clients wait for before they send anything.
     async fn verify(
@@ -102,12 +106,11 @@ impl api::verifier_server::Verifier for VerifierService {
     ) -> Result<Response<Self::WatchCallStream>, Status> {
         let call = request.get_ref().call_id.parse().map_err(invalid("call_id"))?;
         let (calls, closed, revoked) = (Arc::clone(&self.calls), self.closed.clone(), Grant::of(&request).revoked());
-        let full = |_| ServerError::Full { most: most_watchers(&calls), what: "watchers" };
-        let permit = Arc::clone(&self.watchers).try_acquire_owned().map_err(full)?;
+        let permit = self.admit_watcher()?;
         let watching = async move |outbox| {
             let (_permit, longest) = (permit, calls.config.limits.call_length);
             Ok(tokio::select! {
-                ending = watch(&calls, call, outbox, closed) => ending,
+                ending = watching::watch_call(&calls, call, Watcher::new(outbox, closed)) => ending,
                 () = tokio::time::sleep(longest) => Err(ServerError::TooLong(longest)),
                 denial = revoked => Err(denial.into()),
             }?)
@@ -115,17 +118,42 @@ impl api::verifier_server::Verifier for VerifierService {
         Ok(Response::new(respond(watching, |event| api::WatchCallResponse { event: Some(event) })))
     }
 
+    async fn watch_events(
+        &self,
+        request: Request<api::WatchEventsRequest>,
+    ) -> Result<Response<Self::WatchEventsStream>, Status> {
+        let (calls, closed, revoked) = (Arc::clone(&self.calls), self.closed.clone(), Grant::of(&request).revoked());
+        let (permit, cursor) = (self.admit_watcher()?, Cursor::find(&calls.store, request.into_inner().cursor).await?);
+        let watching = async move |outbox| {
+            let _permit = permit;
+            Ok(tokio::select! {
+                ending = watching::watch_events(&calls, cursor, Watcher::new(outbox, closed)) => ending,
+                denial = revoked => Err(denial.into()),
+            }?)
+        };
+        Ok(Response::new(respond(watching, std::convert::identity)))
+    }
+
     async fn register_call(
         &self,
         request: Request<api::RegisterCallRequest>,
     ) -> Result<Response<api::RegisterCallResponse>, Status> {
-        let api::RegisterCallRequest { call_id, speaker_id, policy, continuous, hold_speech } = request.into_inner();
-        convert::policy("policy", policy, self.calls.config.policy)?;
-        let options = api::Start { policy, continuous, hold_speech, ..Default::default() }.encode_to_vec();
+        let api::RegisterCallRequest {
+            call_id,
+            speaker_id,
+            or_speaker_ids,
+            policy,
+            continuous,
+            hold_speech,
+            keep_open,
+        } = request.into_inner();
+        convert::policy("policy", policy.clone(), self.calls.config.policy.into(), &self.calls.config)?;
+        let options = api::Start { policy, continuous, hold_speech, keep_open, ..Default::default() }.encode_to_vec();
         let call: CallId = call_id.parse().map_err(invalid("call_id"))?;
         call.check_new().map_err(invalid("call_id"))?;
-        let speaker = convert::optional("speaker_id", &speaker_id)?;
-        self.calls.store.register_call(&call, speaker.as_ref(), options).await.map_err(ServerError::from)?;
+        let claim = convert::claim("speaker_id", &speaker_id, &or_speaker_ids)?;
+        check_holding(hold_speech, claim.as_ref())?;
+        self.calls.store.register_call(&call, claim.as_ref(), options).await.map_err(ServerError::from)?;
         Ok(Response::new(api::RegisterCallResponse {}))
     }
 
@@ -136,56 +164,21 @@ impl api::verifier_server::Verifier for VerifierService {
         use control_call_request::Control as Asked;
         let api::ControlCallRequest { call_id, control } = request.into_inner();
         let control = match control.ok_or("it is required").map_err(invalid("control"))? {
-            Asked::Claim(claim) => Control::Claim(claim.speaker_id.parse().map_err(invalid("claim.speaker_id"))?),
+            Asked::Claim(claim) => Control::Claim(convert::late_claim(&claim)?),
             Asked::Pause(_) => Control::Pause,
             Asked::Resume(_) => Control::Resume,
+            Asked::CheckAgain(asked) => {
+                let Check { id, .. } = Check::new(&self.calls.config, self.calls.config.policy.into(), &asked)?;
+                Control::CheckAgain {
+                    request: api::CheckAgain { check_id: id.as_str().into(), ..asked }.encode_to_vec(),
+                    id,
+                }
+            }
         };
+        let check_id = convert::text(if let Control::CheckAgain { id, .. } = &control { Some(id) } else { None });
         let call = call_id.parse().map_err(invalid("call_id"))?;
         self.calls.store.control_call(&call, control).await.map_err(ServerError::from)?;
         self.calls.notifier.notify(&call);
-        Ok(Response::new(api::ControlCallResponse {}))
-    }
-}
-
-async fn watch(
-    calls: &Calls,
-    call: CallId,
-    outbox: mpsc::Sender<watch_call_response::Event>,
-    closed: CancellationToken,
-) -> Result<(), ServerError> {
-    use watch_call_response::Event;
-    let (mut news, mut sent, mut is_backlog) = (calls.notifier.subscribe(&call), HashSet::new(), true);
-    let filter = AuditFilter { call: Some(call), ..Default::default() };
-    let mut heartbeat = tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
-    loop {
-        tokio::select! {
-            biased;
-            _ = news.changed() => {}
-            () = closed.cancelled() => return Err(ServerError::ShuttingDown),
-            () = outbox.closed() => return Ok(()),
-            _ = heartbeat.tick() => {
-                let _ = outbox.try_send(Event::Heartbeat(api::Heartbeat {}));
-                continue;
-            }
-        }
-        // The log is read from the start, since a verifier whose clock is behind logs events that sort before those already seen.
-        let (mut after, mut events) = (Some(String::new()), Vec::new());
-        while let Some(last) = after {
-            let page = calls.store.audit(&filter, &last, LARGEST_PAGE).await?;
-            after = page.get(LARGEST_PAGE as usize - 1).map(|event| event.id.clone());
-            events.extend(page);
-        }
-        // An accept from before a transfer says nothing of who is on the line now.
-        if std::mem::take(&mut is_backlog) {
-            let latest_use = events.iter().rposition(|event| event.action == <&str>::from(Action::Register));
-            sent.extend(events.drain(..latest_use.unwrap_or(0)).map(|event| event.id));
-        }
-        for mut event in events.into_iter().filter(|event| sent.insert(event.id.clone())) {
-            let decision = event.decision.take().map(|record| Event::Decision(record.into()));
-            if let Some(event) = decision.or_else(|| convert::alert(event).map(Event::Alert)) {
-                outbox.send(event).await.map_err(|_| ServerError::ClientGone)?;
-                heartbeat.reset();
-            }
-        }
+        Ok(Response::new(api::ControlCallResponse { check_id }))
     }
 }

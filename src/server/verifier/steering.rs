@@ -2,23 +2,29 @@
 
 use std::sync::Arc;
 
+use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::calls::Calls;
 use super::notifier;
-use crate::ids::SpeakerId;
+use crate::ids::Holders;
 use crate::server::access::denial::Denial;
 use crate::server::access::grant::{Grant, RECHECK_PERIOD};
+use crate::server::api;
 use crate::store::{Bar, Enrolled, PhoneCall};
 
 const QUEUED_ORDERS: usize = 4;
 
 pub enum Order {
-    Claim(SpeakerId),
+    Claim(Holders),
+    CheckAgain(api::CheckAgain),
     SetPaused(bool),
     /// It comes again for as long as it holds.
-    Barred(Bar),
+    Barred {
+        enrolment: String,
+        bar: Bar,
+    },
     Denied(Denial),
 }
 
@@ -28,6 +34,7 @@ pub struct Steering {
     sender: mpsc::Sender<Order>,
     orders: mpsc::Receiver<Order>,
     sources: JoinSet<()>,
+    speakers: JoinSet<()>,
 }
 
 impl Steering {
@@ -35,7 +42,7 @@ impl Steering {
         let ((sender, orders), mut sources) = (mpsc::channel(QUEUED_ORDERS), JoinSet::new());
         let (revoked, denials) = (grant.revoked(), sender.clone());
         sources.spawn(async move { _ = denials.send(Order::Denied(revoked.await)).await });
-        Self { calls, sender, orders, sources }
+        Self { calls, sender, orders, sources, speakers: JoinSet::new() }
     }
 
     /// It is cancel-safe.
@@ -43,15 +50,19 @@ impl Steering {
         self.orders.recv().await.expect("this holds a sender")
     }
 
+    pub fn forget_speakers(&mut self) {
+        self.speakers = JoinSet::new();
+    }
+
     pub fn follow_speaker(&mut self, claimed: Enrolled) {
         let (calls, orders) = (Arc::clone(&self.calls), self.sender.clone());
-        self.sources.spawn(async move {
+        self.speakers.spawn(async move {
             loop {
                 tokio::time::sleep(RECHECK_PERIOD).await;
                 if calls.readiness.is_store_up()
                     && let Ok(Some(bar)) = Box::pin(calls.store.bar(&claimed)).await
                 {
-                    let _ = orders.send(Order::Barred(bar)).await;
+                    let _ = orders.send(Order::Barred { enrolment: claimed.enrolment.clone(), bar }).await;
                 }
             }
         });
@@ -74,8 +85,11 @@ impl Steering {
                     }
                 };
                 let pause = (call.is_paused != known.is_paused).then_some(Order::SetPaused(call.is_paused));
-                let claim = call.speaker.clone().filter(|_| known.speaker.is_none()).map(Order::Claim);
-                for order in pause.into_iter().chain(claim) {
+                let claim = call.claim.clone().filter(|_| known.claim.is_none()).map(Order::Claim);
+                let checks = call.checks.iter().skip(known.checks.len());
+                let checks: Vec<_> =
+                    checks.flat_map(|asked| api::CheckAgain::decode(&asked[..])).map(Order::CheckAgain).collect();
+                for order in pause.into_iter().chain(claim).chain(checks) {
                     let _ = orders.send(order).await;
                 }
                 known = call;

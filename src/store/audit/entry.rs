@@ -1,7 +1,8 @@
 //! Writes to the audit log.
 
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
+use super::actor::Actor;
 use super::ids::Stamp;
 use crate::ids::{CallId, SpeakerId};
 use crate::store::database::columns::micros;
@@ -18,6 +19,8 @@ pub enum Action {
     Claim,
     Pause,
     Resume,
+    CheckAgain,
+    JointClaim,
     SpeakerChange,
     FailCall,
     NoAudio,
@@ -28,6 +31,7 @@ pub enum Action {
     SameVoice,
     RefuseEnrolment,
     Consent,
+    Export,
     Lock,
     LockOut,
     Unlock,
@@ -55,6 +59,11 @@ pub enum Action {
     RevokeApiKey,
 }
 
+impl Action {
+    /// Decisions and alerts, which make up the feed.
+    pub const RESULTS: [Self; 4] = [Self::Decision, Self::SpeakerChange, Self::FailCall, Self::NoAudio];
+}
+
 /// The columns that every event has.
 pub struct Entry<'a> {
     pub stamp: Stamp,
@@ -65,19 +74,31 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    /// Binds the columns as the first six parameters of `query`, in the table's order.
-    pub fn bind(self, query: Query<'_>) -> Query<'_> {
-        let query = query.bind(self.stamp.id).bind(micros(self.stamp.at)).bind(<&str>::from(self.action));
-        let query = query.bind(self.speaker.map(SpeakerId::as_str)).bind(self.call.map(CallId::as_str));
-        // PostgreSQL's text cannot hold a NUL.
-        query.bind(self.detail.replace('\0', ""))
+    /// The statement that inserts the event, with the present actor. Values for the `more` columns must then be bound.
+    pub fn insert(self, more: &[&'static str]) -> Query<'static> {
+        let common = ["id", "made_at", "action", "speaker", "call_id", "detail", "actor", "certificate", "note"];
+        let columns = [&common[..], &["feed_position"], more].concat();
+        let places: Vec<String> = (1..=columns.len()).map(|place| format!("${place}")).collect();
+        let text = format!("INSERT INTO audit ({}) VALUES ({})", columns.join(", "), places.join(", "));
+        let Actor { name, certificate, note } = &*Actor::current();
+        sqlx::query(AssertSqlSafe(text))
+            .bind(self.stamp.id)
+            .bind(micros(self.stamp.at))
+            .bind(<&str>::from(self.action))
+            .bind(self.speaker.map(SpeakerId::as_str))
+            .bind(self.call.map(CallId::as_str))
+            // PostgreSQL's text cannot hold a NUL.
+            .bind(self.detail.replace('\0', ""))
+            .bind(name)
+            .bind(certificate)
+            .bind(note)
+            .bind(Action::RESULTS.contains(&self.action).then_some(0i64))
     }
 }
 
 /// The statement that logs an event as happening now.
 pub fn entry(action: Action, speaker: Option<&SpeakerId>, call: Option<&CallId>, detail: &str) -> Query<'static> {
-    let insert = "INSERT INTO audit (id, made_at, action, speaker, call_id, detail) VALUES ($1, $2, $3, $4, $5, $6)";
-    Entry { stamp: Stamp::now(), action, speaker, call, detail }.bind(sqlx::query(insert))
+    Entry { stamp: Stamp::now(), action, speaker, call, detail }.insert(&[])
 }
 
 /// Logs a change in the transaction that makes it.

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row};
 
+use super::actor::Actor;
 use super::entry::Action;
 use super::ids::{Period, first_id_at};
 use crate::ids::{CallId, SpeakerId};
@@ -25,6 +26,7 @@ pub struct AuditEvent {
     pub speaker: Option<SpeakerId>,
     pub call: Option<CallId>,
     pub detail: String,
+    pub actor: Actor,
     pub decision: Option<DecisionRecord>,
     /// How far into the call it was, where that is known.
     pub audio: Option<Duration>,
@@ -35,6 +37,8 @@ pub struct AuditFilter {
     pub call: Option<CallId>,
     pub speaker: Option<SpeakerId>,
     pub action: Option<Action>,
+    /// Whether to give only decisions and alerts.
+    pub is_results_only: bool,
     pub period: Period,
     pub is_newest_first: bool,
 }
@@ -68,7 +72,10 @@ impl Store {
             (" AND action = $6", filter.action.map(Into::into)),
         ];
         // Only the tests that apply are in the text, so that their indexes are used.
-        let applied: String = tests.iter().filter(|(_, value)| value.is_some()).map(|(test, _)| *test).collect();
+        let mut applied: String = tests.iter().filter(|(_, value)| value.is_some()).map(|(test, _)| *test).collect();
+        if filter.is_results_only {
+            applied += &format!(" AND action IN ('{}')", Action::RESULTS.map(<&str>::from).join("', '"));
+        }
         let [since, until] = filter.period.ids();
         let (order, since, until) = match filter.is_newest_first {
             true if after.is_empty() => ("DESC", &*since, &*until),
@@ -90,7 +97,7 @@ impl Store {
     }
 }
 
-fn event(row: &AnyRow) -> Result<AuditEvent, StoreError> {
+pub(super) fn event(row: &AnyRow) -> Result<AuditEvent, StoreError> {
     let action: String = row.try_get("action")?;
     Ok(AuditEvent {
         id: row.try_get("id")?,
@@ -98,6 +105,11 @@ fn event(row: &AnyRow) -> Result<AuditEvent, StoreError> {
         speaker: row.optional("speaker")?,
         call: row.optional("call_id")?,
         detail: row.try_get("detail")?,
+        actor: Actor {
+            name: row.optional("actor")?.unwrap_or_default(),
+            certificate: row.try_get("certificate")?,
+            note: row.try_get("note")?,
+        },
         decision: (action == <&str>::from(Action::Decision)).then(|| decision_record(row)).transpose()?,
         audio: row.try_get::<Option<i64>, _>("audio_micros")?.map(|micros| Duration::from_micros(micros as u64)),
         action,

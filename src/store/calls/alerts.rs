@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::ids::{CallId, SpeakerId};
+use crate::store::audit::actor::Actor;
 use crate::store::audit::entry::{Action, Entry};
 use crate::store::audit::events::AuditEvent;
 use crate::store::audit::ids::Stamp;
@@ -29,12 +30,11 @@ impl Store {
             speaker: speaker.cloned(),
             call: Some(call.clone()),
             detail: detail.replace('\0', ""),
+            actor: Actor::clone(&Actor::current()),
             decision: None,
             audio,
         };
-        let insert = "INSERT INTO audit (id, made_at, action, speaker, call_id, detail, audio_micros)
-                      VALUES ($1, $2, $3, $4, $5, $6, $7)";
-        let insert = Entry { stamp, action, speaker, call: Some(call), detail }.bind(sqlx::query(insert));
+        let insert = Entry { stamp, action, speaker, call: Some(call), detail }.insert(&["audio_micros"]);
         let stored = self.database.execute(insert.bind(audio.map(|audio| audio.as_micros() as i64))).await;
         (event, stored.map(drop))
     }

@@ -6,11 +6,13 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Connection, Row};
 
 use super::attempts;
+use super::context::DecisionContext;
 use crate::bundle::BundleVersion;
 use crate::call::Decision;
 use crate::decision::{Reason, Scores};
 use crate::features::Fingerprint;
 use crate::ids::{CallId, FraudsterId, SpeakerId};
+use crate::store::audit::actor::Actor;
 use crate::store::audit::entry::{Action, Entry, entry};
 use crate::store::audit::ids::{Period, Stamp};
 use crate::store::database::columns::{Columns, ago, now};
@@ -41,6 +43,9 @@ pub struct DecisionRecord {
     pub mark: Option<Mark>,
     /// The watchlist entry that the caller matched, if any.
     pub fraudster: Option<FraudsterId>,
+    pub actor: String,
+    /// Absent in the decisions of schema 1.
+    pub context: Option<DecisionContext>,
 }
 
 impl DecisionRecord {
@@ -52,7 +57,8 @@ impl DecisionRecord {
         pool_version: u64,
     ) -> Self {
         let Stamp { id, at: decided_at } = Stamp::now();
-        Self { id, call, speaker, decided_at, decision, bundle, pool_version, mark: None, fraudster: None }
+        let (actor, (mark, fraudster, context)) = (Actor::current().name.clone(), Default::default());
+        Self { id, call, speaker, decided_at, decision, bundle, pool_version, mark, fraudster, actor, context }
     }
 }
 
@@ -64,19 +70,27 @@ pub struct MarkedCount {
 }
 
 impl Store {
-    /// Logs a decision. An accept is withdrawn if the `claimed` speaker was locked, erased, replaced or expired during
-    /// the call, or if another call was accepted on the same audio. One that stands clears the speaker's attempts, and its
-    /// `fingerprint` is kept.
-    pub async fn record_decision(
-        &self,
-        record: &mut DecisionRecord,
-        claimed: Option<&Enrolled>,
-        fingerprint: Option<&Fingerprint>,
-    ) -> Result<(), StoreError> {
+    /// Logs a decision that is not an accept.
+    pub async fn record_decision(&self, record: &DecisionRecord) -> Result<(), StoreError> {
         with_timeout(async {
-            let Some(claimed) = claimed.filter(|_| record.decision.reason == Reason::Match) else {
-                return insert(&mut *self.database.writer().await?, record).await;
-            };
+            let mut connection = self.database.writer().await?;
+            let mut transaction = connection.begin().await?;
+            insert(&mut transaction, record).await?;
+            Ok(transaction.commit().await?)
+        })
+        .await
+    }
+
+    /// Logs an accept, clears the speaker's attempts and keeps the call's `fingerprint`. It does nothing, and the inner
+    /// error says why, if the `claimed` speaker was locked, erased, replaced or expired during the call, or if another call
+    /// was accepted on the same audio.
+    pub async fn record_accept(
+        &self,
+        record: &DecisionRecord,
+        claimed: &Enrolled,
+        fingerprint: Option<&Fingerprint>,
+    ) -> Result<Result<(), Reason>, StoreError> {
+        with_timeout(async {
             // The search is too slow to make under the write lock, so it is repeated if another accept overtakes it.
             loop {
                 let search = match fingerprint {
@@ -85,13 +99,14 @@ impl Store {
                 };
                 let mut connection = self.database.writer().await?;
                 let mut transaction = connection.begin().await?;
-                let Some(reason) = self.confirm_accept(&mut transaction, claimed, search).await? else {
-                    transaction.rollback().await?;
-                    continue;
-                };
-                record.decision.reason = reason;
-                insert(&mut transaction, record).await?;
-                return Ok(transaction.commit().await?);
+                match self.confirm_accept(&mut transaction, claimed, search).await? {
+                    None => transaction.rollback().await?,
+                    Some(Reason::Match) => {
+                        insert(&mut transaction, record).await?;
+                        return Ok(Ok(transaction.commit().await?));
+                    }
+                    Some(reason) => return Ok(transaction.rollback().await.map(|()| Err(reason))?),
+                }
             }
         })
         .await
@@ -157,10 +172,19 @@ impl Store {
 }
 
 async fn insert(connection: &mut AnyConnection, record: &DecisionRecord) -> Result<(), StoreError> {
-    let Decision { reason, scores, threshold, speech, audio } = record.decision;
-    let query = sqlx::query(
-        "INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, NULL)",
-    );
+    let Decision { reason, scores, threshold, speech, audio, .. } = record.decision;
+    let columns = [
+        "reason",
+        "wgc",
+        "wac",
+        "log_likelihood_ratio",
+        "threshold",
+        "speech_micros",
+        "audio_micros",
+        "bundle",
+        "pool_version",
+        "context",
+    ];
     let stamp = Stamp { id: record.id.clone(), at: record.decided_at };
     let fraudster = record.fraudster.as_ref().map_or("", FraudsterId::as_str);
     Entry {
@@ -170,7 +194,7 @@ async fn insert(connection: &mut AnyConnection, record: &DecisionRecord) -> Resu
         call: Some(&record.call),
         detail: fraudster,
     }
-    .bind(query)
+    .insert(&columns)
     .bind(reason.name())
     .bind(f64::from(scores.wgc))
     .bind(f64::from(scores.wac))
@@ -180,21 +204,34 @@ async fn insert(connection: &mut AnyConnection, record: &DecisionRecord) -> Resu
     .bind(audio.as_micros() as i64)
     .bind(&record.bundle.0)
     .bind(record.pool_version as i64)
-    .execute(connection)
+    .bind(record.context.as_ref().map(|context| context.stored(record.decision.doubt)))
+    .execute(&mut *connection)
     .await?;
+    // The decision names one speaker, and must be found from the others' histories too.
+    let claimed = record.context.iter().flat_map(|context| context.claim.as_deref().unwrap_or_default());
+    for other in claimed.filter(|speaker| Some(*speaker) != record.speaker.as_ref()) {
+        let detail = format!("{}: {}", record.id, reason.outcome().name());
+        entry(Action::JointClaim, Some(other), Some(&record.call), &detail).execute(&mut *connection).await?;
+    }
     Ok(())
 }
 
 pub fn decision_record(row: &AnyRow) -> Result<DecisionRecord, StoreError> {
     let score = |column| row.try_get::<f64, _>(column).map(|score| score as f32);
     let count = |column| row.try_get::<i64, _>(column).map(|count| count as u64);
+    let (context, doubt) = DecisionContext::read(row)?.unzip();
+    let speaker: Option<SpeakerId> = row.optional("speaker")?;
+    let claim = context.as_ref().and_then(|context| context.claim.as_deref()).unwrap_or_default();
+    let holder = claim.iter().position(|holder| Some(holder) == speaker.as_ref()).unwrap_or_default();
     Ok(DecisionRecord {
         id: row.try_get("id")?,
         call: row.parsed("call_id")?,
-        speaker: row.optional("speaker")?,
+        speaker,
         decided_at: row.time("made_at")?,
         decision: Decision {
             reason: row.parsed("reason")?,
+            holder,
+            doubt: doubt.flatten(),
             scores: Scores {
                 wgc: score("wgc")?,
                 wac: score("wac")?,
@@ -208,5 +245,7 @@ pub fn decision_record(row: &AnyRow) -> Result<DecisionRecord, StoreError> {
         pool_version: count("pool_version")?,
         mark: row.optional("mark")?,
         fraudster: row.parsed("detail").ok(),
+        actor: row.optional("actor")?.unwrap_or_default(),
+        context,
     })
 }

@@ -2,6 +2,7 @@
 
 pub mod alerts;
 pub mod attempts;
+pub mod context;
 pub mod decisions;
 pub mod held_speech;
 pub mod phone_calls;

@@ -6,10 +6,10 @@ use std::time::Duration;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use crate::ids::{CallId, SpeakerId};
+use crate::ids::{CallId, CheckId, Holders, SpeakerId};
 use crate::store::audit::entry::{Action, entry};
 use crate::store::audit::ids::Stamp;
-use crate::store::database::columns::{Columns, ago, now};
+use crate::store::database::columns::{Columns, ago, json, now};
 use crate::store::database::connections::with_timeout;
 use crate::store::error::{Refusal, StoreError};
 use crate::store::handle::Store;
@@ -19,6 +19,8 @@ const REGISTRATION_LASTS: Duration = Duration::from_secs(600);
 /// A call's watchers are told if it has had no audio by this long after its registration.
 const AUDIO_EXPECTED_WITHIN: Duration = Duration::from_secs(30);
 
+const MOST_CHECKS: usize = 100;
+
 #[derive(Clone, PartialEq)]
 pub struct PhoneCall {
     pub id: CallId,
@@ -26,8 +28,17 @@ pub struct PhoneCall {
     registration: String,
     /// The call's options, in an encoding that only the server reads.
     pub options: Vec<u8>,
-    pub speaker: Option<SpeakerId>,
+    pub claim: Option<Holders>,
     pub is_paused: bool,
+    /// The further checks that it has been asked for, encoded as the options are.
+    pub checks: Vec<Vec<u8>>,
+}
+
+impl PhoneCall {
+    /// Whom the audit log names for the call.
+    pub fn speaker(&self) -> Option<&SpeakerId> {
+        self.claim.as_ref()?.first()
+    }
 }
 
 /// How a registered call has failed to come.
@@ -42,9 +53,10 @@ pub enum Overdue {
 }
 
 pub enum Control {
-    Claim(SpeakerId),
+    Claim(Holders),
     Pause,
     Resume,
+    CheckAgain { id: CheckId, request: Vec<u8> },
 }
 
 fn phone_call(row: AnyRow) -> Result<PhoneCall, StoreError> {
@@ -52,7 +64,8 @@ fn phone_call(row: AnyRow) -> Result<PhoneCall, StoreError> {
         id: row.parsed("id")?,
         registration: row.try_get("registration")?,
         options: row.try_get("options")?,
-        speaker: row.optional("speaker")?,
+        claim: row.optional("speaker")?,
+        checks: row.json("checks")?,
         is_paused: row.try_get::<i64, _>("is_paused")? != 0,
     })
 }
@@ -62,19 +75,19 @@ impl Store {
     pub async fn register_call(
         &self,
         id: &CallId,
-        speaker: Option<&SpeakerId>,
+        claim: Option<&Holders>,
         options: Vec<u8>,
     ) -> Result<(), StoreError> {
         let register = sqlx::query(
-            "INSERT INTO phone_calls VALUES ($1, $2, $3, $4, $5, 0, 0, 1) ON CONFLICT (id) DO UPDATE
+            "INSERT INTO phone_calls VALUES ($1, $2, $3, $4, $5, 0, 0, 1, '[]') ON CONFLICT (id) DO UPDATE
              SET registration = $2, registered_at = $3, options = $4, speaker = $5, is_paused = 0, is_connected = 0,
-                 awaits_audio = 1",
+                 awaits_audio = 1, checks = '[]'",
         );
         let register = register.bind(id.as_str()).bind(Stamp::now().id).bind(now()).bind(options);
         with_timeout(async {
             let mut transaction = self.database.begin().await?;
-            register.bind(speaker.map(SpeakerId::as_str)).execute(&mut *transaction).await?;
-            entry(Action::Register, speaker, Some(id), "").execute(&mut *transaction).await?;
+            register.bind(claim.map(Holders::to_string)).execute(&mut *transaction).await?;
+            entry(Action::Register, claim.map(|claim| &claim[0]), Some(id), "").execute(&mut *transaction).await?;
             Ok(transaction.commit().await?)
         })
         .await
@@ -135,12 +148,13 @@ impl Store {
         self.database.optional(query.bind(call.id.as_str()).bind(&call.registration)).await?.map(phone_call).transpose()
     }
 
-    /// Stores a claim, pause or resume. It is also logged, since the call's verifier watches the log for changes.
+    /// Stores a control. It is also logged, since the call's verifier watches the log for changes.
     pub async fn control_call(&self, id: &CallId, control: Control) -> Result<(), StoreError> {
-        let (action, speaker, is_paused) = match &control {
-            Control::Claim(speaker) => (Action::Claim, Some(speaker), None),
-            Control::Pause => (Action::Pause, None, Some(1i64)),
-            Control::Resume => (Action::Resume, None, Some(0)),
+        let (action, claim, is_paused, detail) = match &control {
+            Control::Claim(claim) => (Action::Claim, Some(claim), None, ""),
+            Control::Pause => (Action::Pause, None, Some(1i64), ""),
+            Control::Resume => (Action::Resume, None, Some(0), ""),
+            Control::CheckAgain { id, .. } => (Action::CheckAgain, None, None, id.as_str()),
         };
         with_timeout(async {
             let mut transaction = self.database.begin().await?;
@@ -148,13 +162,24 @@ impl Store {
                 "UPDATE phone_calls SET is_paused = COALESCE($2, is_paused), speaker = COALESCE(speaker, $3)
                  WHERE id = $1 AND (is_connected = 1 OR registered_at > $4) RETURNING *",
             );
-            let update = update.bind(id.as_str()).bind(is_paused).bind(speaker.map(SpeakerId::as_str));
+            let update = update.bind(id.as_str()).bind(is_paused).bind(claim.map(Holders::to_string));
             let row = update.bind(ago(REGISTRATION_LASTS)).fetch_optional(&mut *transaction).await?;
-            let call = phone_call(row.ok_or(Refusal::NoSuchCall)?)?;
-            if speaker.is_some() && speaker != call.speaker.as_ref() {
-                return Err(Refusal::OtherClaim.into());
+            let row = row.ok_or(Refusal::NoSuchCall)?;
+            let (is_connected, mut call) = (row.try_get::<i64, _>("is_connected")? != 0, phone_call(row)?);
+            match &control {
+                Control::Claim(claim) if call.claim.as_ref() != Some(claim) => return Err(Refusal::OtherClaim.into()),
+                Control::CheckAgain { .. } if !is_connected => return Err(Refusal::NotConnected.into()),
+                Control::CheckAgain { .. } if call.checks.len() >= MOST_CHECKS => {
+                    return Err(Refusal::TooManyChecks.into());
+                }
+                Control::CheckAgain { request, .. } => {
+                    call.checks.push(request.clone());
+                    let update = sqlx::query("UPDATE phone_calls SET checks = $2 WHERE id = $1").bind(id.as_str());
+                    update.bind(json(&call.checks)).execute(&mut *transaction).await?;
+                }
+                _ => {}
             }
-            entry(action, call.speaker.as_ref(), Some(id), "").execute(&mut *transaction).await?;
+            entry(action, call.speaker(), Some(id), detail).execute(&mut *transaction).await?;
             Ok(transaction.commit().await?)
         })
         .await

@@ -59,3 +59,38 @@ CREATE TABLE agents (
     voiceprint BYTEA NOT NULL,
     speech BYTEA NOT NULL
 );
+
+-- Who acted: a key's name, their certificate's subject, and their note.
+ALTER TABLE audit ADD COLUMN actor TEXT;
+ALTER TABLE audit ADD COLUMN certificate TEXT;
+ALTER TABLE audit ADD COLUMN note TEXT;
+-- JSON, for a decision: what it was made under.
+ALTER TABLE audit ADD COLUMN context TEXT;
+-- For a decision or an alert: its place in the feed, or 0 until it has been given one.
+ALTER TABLE audit ADD COLUMN feed_position BIGINT;
+
+CREATE INDEX audit_by_feed_position ON audit (feed_position, id) WHERE feed_position IS NOT NULL;
+
+CREATE TABLE feed (
+    only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
+    last_position BIGINT NOT NULL,
+    -- Events up to here have been queued for the webhook. NULL until a process has had one.
+    queued_position BIGINT
+);
+
+INSERT INTO feed VALUES (1, 0, NULL);
+
+-- Events that the webhook's receiver has not yet taken.
+CREATE TABLE deliveries (
+    event TEXT PRIMARY KEY REFERENCES audit (id) ON DELETE CASCADE,
+    due_at BIGINT NOT NULL,
+    tries BIGINT NOT NULL
+);
+
+CREATE INDEX deliveries_by_time ON deliveries (due_at, event);
+
+-- The speakers of the joint claim that an attempt was made under, one to a line. `phone_calls.speaker` may hold several too.
+ALTER TABLE attempts ADD COLUMN holders TEXT;
+
+-- JSON: the further checks that the call has been asked for.
+ALTER TABLE phone_calls ADD COLUMN checks TEXT NOT NULL DEFAULT '[]';

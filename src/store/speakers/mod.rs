@@ -3,6 +3,7 @@
 pub mod enrolled;
 pub mod enrolling;
 pub mod erasure;
+pub mod export;
 pub mod fingerprints;
 pub mod lists;
 pub mod pool;

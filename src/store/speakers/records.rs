@@ -151,10 +151,11 @@ impl Store {
         })
     }
 
-    /// Up to `most` speakers with a voiceprint whose ids come after `after`.
-    pub async fn speakers(&self, after: &str, most: u32) -> Result<Vec<SpeakerRecord>, StoreError> {
-        let query = sqlx::query("SELECT * FROM speakers WHERE id > $1 ORDER BY id LIMIT $2");
-        let rows = self.database.all(query.bind(after).bind(i64::from(most))).await?;
+    /// Up to `most` speakers with a voiceprint whose ids come after `after`, and hold the text `search`.
+    pub async fn speakers(&self, search: &str, after: &str, most: u32) -> Result<Vec<SpeakerRecord>, StoreError> {
+        let query = "SELECT * FROM speakers WHERE id > $1 AND LOWER(id) LIKE LOWER($3) ESCAPE '!' ORDER BY id LIMIT $2";
+        let pattern = format!("%{}%", search.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
+        let rows = self.database.all(sqlx::query(query).bind(after).bind(i64::from(most)).bind(pattern)).await?;
         rows.iter().map(|row| self.speaker_record(row)).collect()
     }
 

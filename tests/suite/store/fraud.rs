@@ -127,9 +127,8 @@ async fn accepts_that_race_let_each_recording_through_exactly_once() {
     let recordings = [(); 3].map(|()| Fingerprint::from_hashes((0..300).map(|_| rng.random()).collect()));
 
     let is_accepted = async |recording| {
-        let mut record = DecisionRecord { id: uuid::Uuid::now_v7().to_string(), ..accepted.clone() };
-        store.record_decision(&mut record, Some(&claimed), Some(recording)).await.unwrap();
-        record.decision.reason == accepted.decision.reason
+        let record = DecisionRecord { id: uuid::Uuid::now_v7().to_string(), ..accepted.clone() };
+        store.record_accept(&record, &claimed, Some(recording)).await.unwrap().is_ok()
     };
     let outcomes = join_all(recordings.iter().flat_map(|recording| [recording; 2]).map(&is_accepted)).await;
     assert!(outcomes.chunks(2).all(|pair| pair[0] != pair[1]), "{outcomes:?}");

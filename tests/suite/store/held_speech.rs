@@ -41,7 +41,7 @@ async fn held_speech_is_erased_in_time_and_on_an_opt_out_or_a_delete() {
     client.opt_out("allison").await;
     assert_eq!(deployment.count("held_speech").await, 0);
 
-    let late_claim = Input::Claim(api::Claim { speaker_id: "allison".into() });
+    let late_claim = Input::Claim(api::Claim { speaker_id: "allison".into(), ..Default::default() });
     client.call(holding(""), [speech.clone(), vec![late_claim]].concat()).await.unwrap();
     assert_eq!(deployment.count("held_speech").await, 0);
 

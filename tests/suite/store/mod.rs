@@ -1,16 +1,21 @@
 //! These run on SQLite, and again on PostgreSQL where `VOICEGATE_TEST_POSTGRES` is set.
 
+mod actors;
 mod agents;
 mod attempts;
 mod audit;
 mod backups;
+mod checks;
 mod crashes;
 mod enrolling;
+mod events;
+mod export;
 mod fleet;
 mod formats;
 mod fraud;
 mod held_speech;
 mod jobs;
+mod joint;
 mod keys;
 mod lifecycle;
 mod open_streams;

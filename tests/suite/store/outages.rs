@@ -60,7 +60,7 @@ async fn calls_finish_new_ones_are_refused_and_the_daemon_recovers() {
     client.enrol("allison", &voice("allison-1")).await.unwrap();
 
     for failure in [Link::Down, Link::Silent] {
-        let claim = Input::Claim(api::Claim { speaker_id: "allison".into() });
+        let claim = Input::Claim(api::Claim { speaker_id: "allison".into(), ..Default::default() });
         let mut calls = Vec::new();
         for (speaker, scored_seconds, mut rest, reason) in [
             ("allison", 2, audio(&voice("allison-2")), Reason::NotRecorded),

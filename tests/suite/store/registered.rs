@@ -18,7 +18,9 @@ async fn a_grpc_call_takes_its_registrations_claim_rate_and_pause() {
     served.object("calls pause call");
     let speech = [vec![Input::Resume(api::Resume {})], audio(&voice("allison-2"))].concat();
     let events = client.call(start(""), speech).await.unwrap();
-    assert!(matches!(&events[0], Event::Started(started) if started.policy.unwrap().false_accept_rate == 0.001));
+    assert!(
+        matches!(&events[0], Event::Started(started) if started.policy.as_ref().unwrap().false_accept_rate == 0.001)
+    );
     let decision = decision_in(&events);
     assert_eq!((decision.reason(), decision.speaker_id.as_str()), (Reason::NotEnoughSpeech, "allison"));
     served.run("calls resume call").assert_error("no call with that id");

@@ -73,7 +73,11 @@ async fn speakers_are_listed_in_pages_under_ids_in_any_script() {
         client.enrol(id, &voice("june-1")).await.unwrap();
     }
     let page = async |page_token| {
-        client.trainer().list_speakers(ListSpeakersRequest { page_size: 2, page_token }).await.map(|r| r.into_inner())
+        client
+            .trainer()
+            .list_speakers(ListSpeakersRequest { page_size: 2, page_token, ..Default::default() })
+            .await
+            .map(|r| r.into_inner())
     };
     let first = page(String::new()).await.unwrap();
     let second = page(first.next_page_token).await.unwrap();

@@ -181,7 +181,7 @@ pub struct OpenCall {
 impl OpenCall {
     pub fn send(&self, inputs: impl IntoIterator<Item = Input>) {
         // The server may already have ended the call.
-        let _ = inputs.into_iter().try_for_each(|input| self.sender.send(api::VerifyRequest { input: Some(input) }));
+        inputs.into_iter().all(|input| self.sender.send(api::VerifyRequest { input: Some(input) }).is_ok());
     }
 
     pub async fn next(&mut self) -> Option<Event> {

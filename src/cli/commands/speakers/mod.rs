@@ -1,6 +1,7 @@
 //! `voicegate speakers`.
 
 pub mod erasures;
+mod export;
 mod import;
 
 use std::path::PathBuf;
@@ -16,9 +17,15 @@ use crate::server::api;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the speakers who have a voiceprint
-    List,
+    List {
+        /// Only ids that hold this text
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        search: String,
+    },
     /// Say how a speaker stands
     Show { speaker: String },
+    /// Save all that is held about a speaker, with their kept speech, in a new folder
+    Export(export::Args),
     /// Enrol everyone in a CSV file, or in a folder that has a folder for each speaker. A second run resumes
     Import(import::Args),
     /// Make a speaker's calls inconclusive, and freeze their voiceprint
@@ -50,10 +57,18 @@ impl Command {
         let done = |event: &str, id: &str| output.done(event, "speaker_id", id);
         match self {
             Self::Import(args) => return import::run(args, trainer, output).await,
-            Self::List => {
+            Self::Export(args) => export::run(args, trainer, output).await,
+            Self::List { search } => {
                 let page = async |page_token| {
-                    let page =
-                        reply(trainer.list_speakers(api::ListSpeakersRequest { page_size: 0, page_token }).await)?;
+                    let page = reply(
+                        trainer
+                            .list_speakers(api::ListSpeakersRequest {
+                                page_size: 0,
+                                page_token,
+                                search: search.clone(),
+                            })
+                            .await,
+                    )?;
                     Ok((page.speakers, page.next_page_token))
                 };
                 for_each_page(page, |speaker| output.speaker(Some(speaker))).await.map(drop)

@@ -2,7 +2,7 @@
 
 use super::Session;
 use crate::decision::Reason;
-use crate::ids::SpeakerId;
+use crate::ids::Holders;
 use crate::server::error::{ServerError, invalid};
 use crate::server::models::loaded::{ClaimLookup, ClaimedSpeaker};
 use crate::server::telemetry;
@@ -19,25 +19,42 @@ pub(super) struct Pauses {
 impl Session<'_> {
     pub(super) async fn obey(&mut self, order: Order) -> Result<(), ServerError> {
         match order {
-            Order::Claim(speaker) => {
-                let claimed = self.claim(speaker).await;
+            // The registration's claim is for the first check, which is over.
+            Order::Claim(_) if self.recorder.check.is_some() && self.recorder.claim.is_some() => {}
+            Order::Claim(claim) => {
+                let claimed = self.claim(claim).await;
                 return self.follow_late_claim(claimed).await;
             }
+            Order::CheckAgain(asked) => return self.check_again(&asked).await,
             Order::SetPaused(is_paused) => {
                 self.pauses.by_control = is_paused;
                 self.follow_pauses().await;
             }
+            Order::Barred { enrolment, bar } => return self.follow_bar(&enrolment, bar).await,
+            Order::Denied(denial) => return Err(denial.into()),
+        }
+        Ok(())
+    }
+
+    async fn follow_bar(&mut self, enrolment: &str, bar: Bar) -> Result<(), ServerError> {
+        let is_claimed = self.recorder.enrolled.iter().any(|one| one.enrolment == enrolment);
+        // A joint claim goes on for the others, and the store would withdraw an accept of this one.
+        let matters = self.recorder.depends_on(enrolment) || (is_claimed && bar == Bar::OptedOut);
+        match bar {
+            _ if !matters => {}
             // The attempt that a call has reserved runs to its decision, even if it is the one that locks.
-            Order::Barred(Bar::LockedOut) if self.recorder.holds_attempt() => {}
-            // A call that is no longer scored need end only where its speech may not be kept.
-            Order::Barred(bar) if self.call.is_over() && ![Bar::Deleted, Bar::OptedOut].contains(&bar) => {}
-            Order::Barred(bar) => {
+            Bar::LockedOut if self.recorder.holds_attempt() => {}
+            // A call that is no longer scored need end only where it holds speech that may not be kept.
+            Bar::Deleted | Bar::OptedOut if self.call.is_over() && self.held_speech.is_none() => {
+                self.call.handle_erasure()
+            }
+            Bar::Replaced | Bar::Expired | Bar::Locked | Bar::LockedOut if self.call.is_over() => {}
+            _ => {
                 let (reason, refusal) = bar.ending();
                 self.call.handle_abort(reason);
                 self.send_events().await?;
                 return Err(refusal.into());
             }
-            Order::Denied(denial) => return Err(denial.into()),
         }
         Ok(())
     }
@@ -50,34 +67,51 @@ impl Session<'_> {
         }
     }
 
-    pub(super) async fn claim_by_client(&mut self, speaker: SpeakerId) -> Result<(), ServerError> {
+    pub(super) async fn claim_by_client(&mut self, claim: Holders) -> Result<(), ServerError> {
         match &mut self.registration {
-            Some(registration) => registration.share_claim(&speaker).await?,
-            None if self.recorder.speaker.is_some() => {
+            Some(registration) => registration.share_claim(&claim).await?,
+            None if self.recorder.claim.is_some() => {
                 return Err(invalid("claim")("the call has already claimed a speaker"));
             }
             None => {}
         }
-        self.claim(speaker).await
+        self.claim(claim).await
     }
 
     /// A registered call may get the same claim from its client and from `ControlCall`.
-    async fn claim(&mut self, speaker: SpeakerId) -> Result<(), ServerError> {
-        if let Some(claimed) = &self.recorder.speaker {
-            return if *claimed == speaker { Ok(()) } else { Err(Refusal::OtherClaim.into()) };
+    pub(super) async fn claim(&mut self, claim: Holders) -> Result<(), ServerError> {
+        if let Some(claimed) = &self.recorder.claim {
+            return if *claimed == claim { Ok(()) } else { Err(Refusal::OtherClaim.into()) };
         }
-        let (speaker, watchlist_rate) = (self.recorder.speaker.insert(speaker), self.calls.config.signals.watchlist);
-        let ClaimLookup { claimed, pool_version } =
-            telemetry::timed("claim", self.loaded.claim(speaker, watchlist_rate)).await?;
-        self.recorder.pool_version = pool_version;
-        if claimed.as_ref().is_err_and(|reason| *reason == Reason::OptedOut) {
+        self.recorder.claim = Some(claim.clone());
+        self.assign_held_speech(&claim).await?;
+        let (mut accounts, watchlist_rate) = (Vec::new(), self.calls.config.signals.watchlist);
+        for speaker in claim.iter() {
+            let ClaimLookup { claimed, pool_version } =
+                telemetry::timed("claim", self.loaded.claim(speaker, watchlist_rate)).await?;
+            self.recorder.pool_version = pool_version;
+            if claimed.as_ref().is_err_and(|reason| *reason == Reason::OptedOut) {
+                *self.call.tap() = None;
+            }
+            accounts.push(claimed.map(|ClaimedSpeaker { account, enrolled }| {
+                self.steering.follow_speaker(enrolled.clone());
+                self.recorder.enrolled.push(enrolled);
+                account
+            }));
+        }
+        self.call.handle_joint_claim(accounts);
+        Ok(())
+    }
+
+    /// Once a call has claimed two people, nobody knows whose its speech is, so none of it is kept.
+    async fn assign_held_speech(&mut self, claim: &Holders) -> Result<(), ServerError> {
+        let owner = claim.sole().filter(|speaker| self.held_for.as_ref().is_none_or(|owner| owner == *speaker));
+        self.held_for = owner.cloned();
+        if let Some(writer) = self.held_speech.take_if(|_| owner.is_none()) {
             *self.call.tap() = None;
+            writer.finish().await;
+            self.calls.store.erase_held_speech(&self.recorder.id).await?;
         }
-        self.call.handle_claim(claimed.map(|ClaimedSpeaker { account, enrolled }| {
-            self.steering.follow_speaker(enrolled.clone());
-            self.recorder.claimed = Some(enrolled);
-            account
-        }));
         Ok(())
     }
 

@@ -55,7 +55,8 @@ impl Session<'_> {
         }
         match event {
             call::Event::Score(score) => {
-                self.unsent.push_back(Event::Score(convert::score(score, self.with_log_likelihoods)))
+                let speaker = self.recorder.holder(score.holder);
+                self.unsent.push_back(Event::Score(convert::score(score, speaker, self.with_log_likelihoods)))
             }
             call::Event::Decision(made) => {
                 if made.reason == Reason::Match {

@@ -1,5 +1,6 @@
 //! Drives one [`Call`] for any transport: reads its inputs, and feeds it.
 
+mod checks;
 mod controls;
 mod events;
 
@@ -18,10 +19,12 @@ use super::registration::Registration;
 use super::steering::Steering;
 use super::terms::Terms;
 use crate::call::Call;
-use crate::decision::Reason;
+use crate::decision::{NamedPolicy, Reason};
+use crate::ids::SpeakerId;
 use crate::server::api::verify_request::Input;
 use crate::server::api::verify_response::Event;
 use crate::server::error::{ServerError, invalid};
+use crate::server::messages::convert;
 use crate::server::models::loaded::LoadedBundle;
 use crate::server::{api, telemetry};
 use crate::store::{Action, StoreError};
@@ -37,7 +40,13 @@ pub struct Session<'a> {
     recorder: &'a mut CallRecorder,
     client: &'a mut Client,
     call: Call,
+    /// The policy that the call started with, which a further check can only tighten.
+    policy: NamedPolicy,
+    /// Whether audio is read after the decision, until the client ends it.
+    stays_open: bool,
     held_speech: Option<HeldSpeechWriter>,
+    /// Whose the held speech is, once the call has claimed them.
+    held_for: Option<SpeakerId>,
     registration: Option<Registration>,
     steering: Steering,
     pauses: Pauses,
@@ -56,21 +65,19 @@ impl<'a> Session<'a> {
         client: &'a mut Client,
         start: &api::Start,
     ) -> Result<Self, ServerError> {
-        let Terms { settings, speaker, holds_speech, with_log_likelihoods } =
+        let Terms { settings, policy, claim, holds_speech, keeps_open, with_log_likelihoods } =
             Terms::new(&calls.config, start, client.registration.as_ref())?;
-        let started = api::Started {
-            call_id: recorder.id.as_str().into(),
-            bundle_version: recorder.bundle.to_string(),
-            policy: Some(settings.policy.into()),
-            shadow: calls.config.lockout.is_none(),
-        };
+        recorder.policy = policy.clone();
         let mut session = Self {
             call: Call::new(Arc::clone(&loaded.bundle), settings),
             held_speech: holds_speech.then(|| HeldSpeechWriter::new(Arc::clone(calls), recorder.id.clone())),
             registration: client.registration.clone().map(|call| Registration::new(Arc::clone(&calls.store), call)),
             steering: Steering::new(Arc::clone(calls), &client.grant),
             pauses: Pauses::default(),
-            unsent: [Event::Started(started)].into(),
+            unsent: VecDeque::new(),
+            policy,
+            stays_open: keeps_open || holds_speech || client.is_adapter(),
+            held_for: None,
             with_log_likelihoods,
             bytes_per_second: settings.format.bytes_per_second(),
             audio_bytes: 0,
@@ -79,6 +86,7 @@ impl<'a> Session<'a> {
             recorder,
             client,
         };
+        session.announce_check();
         if !calls.readiness.is_store_up() {
             return Err(StoreError::Unusable.into());
         }
@@ -92,8 +100,8 @@ impl<'a> Session<'a> {
             calls.store.erase_held_speech(&session.recorder.id).await?;
             *session.call.tap() = Some(Vec::new());
         }
-        match speaker {
-            Some(speaker) => session.claim_by_client(speaker).await?,
+        match claim {
+            Some(claim) => session.claim_by_client(claim).await?,
             // This read fails the call now if the store is down, so that the client can try another verifier in time.
             None => _ = calls.store.pool_version().await?,
         }
@@ -120,11 +128,12 @@ impl<'a> Session<'a> {
         }
         self.store_held_speech().await;
         self.registration.iter_mut().for_each(Registration::stop_awaiting_audio);
-        self.recorder.remember(self.call.take_fingerprint().unwrap_or_default(), true).await;
+        self.remember_the_rest().await;
         // A client that already has its decision gets a clean end, not an error.
         let is_denied = matches!(ending, Err(ServerError::Denied(_)));
+        let expects_more = self.held_speech.is_some() || (self.stays_open && !self.client.is_adapter());
         if cut_short == Some(Reason::ShuttingDown)
-            || (self.call.is_over() && cut_short.is_none() && self.held_speech.is_none() && !is_denied)
+            || (self.call.is_over() && cut_short.is_none() && !expects_more && !is_denied)
         {
             ending = Ok(());
         }
@@ -137,7 +146,7 @@ impl<'a> Session<'a> {
     async fn read_inputs(&mut self, inputs: &mut impl Inputs) -> Result<(), ServerError> {
         self.send_events().await?;
         while self.wants_input() {
-            let is_lingering = self.call.is_over() && self.held_speech.is_none() && !self.client.is_adapter();
+            let is_lingering = self.call.is_over() && !self.stays_open;
             let next = self.client.timeouts.wait(inputs.next());
             let next = async {
                 match is_lingering {
@@ -156,14 +165,14 @@ impl<'a> Session<'a> {
             match input.transpose()? {
                 Some(Input::Audio(bytes)) => self.score_audio(&bytes).await?,
                 Some(Input::Claim(claim)) => {
-                    let claimed =
-                        self.claim_by_client(claim.speaker_id.parse().map_err(invalid("claim.speaker_id"))?).await;
+                    let claimed = self.claim_by_client(convert::late_claim(&claim)?).await;
                     self.follow_late_claim(claimed).await?;
                 }
                 Some(input @ (Input::Pause(_) | Input::Resume(_))) => {
                     self.pauses.by_client = matches!(input, Input::Pause(_));
                     self.follow_pauses().await;
                 }
+                Some(Input::CheckAgain(asked)) => Box::pin(self.check_again(&asked)).await?,
                 Some(Input::Start(_)) => return Err(invalid("start")("a call takes only one start message")),
                 // tonic shows a cancelled stream as a clean end.
                 None if self.client.outbox.as_ref().is_some_and(Outbox::is_closed) => {
@@ -179,10 +188,9 @@ impl<'a> Session<'a> {
     }
 
     /// Speech after an accept could be replayed later, so it is still read and fingerprinted if the client sends it
-    /// regardless, as an adapter or a recording does.
+    /// regardless, as a recording does.
     fn wants_input(&self) -> bool {
-        let comes_anyway = || self.client.is_adapter() || self.is_recording();
-        !self.call.is_over() || self.held_speech.is_some() || (self.call.is_remembering() && comes_anyway())
+        !self.call.is_over() || self.stays_open || (self.call.is_remembering() && self.is_recording())
     }
 
     fn audio(&self) -> Duration {
@@ -238,9 +246,13 @@ impl<'a> Session<'a> {
         }
     }
 
+    async fn remember_the_rest(&mut self) {
+        self.recorder.remember(self.call.take_fingerprint().unwrap_or_default(), true).await;
+    }
+
     async fn store_held_speech(&mut self) {
         if let Some(held_speech) = &self.held_speech {
-            held_speech.flush(&mut self.call, self.recorder.speaker.clone()).await;
+            held_speech.flush(&mut self.call, self.held_for.clone()).await;
         }
     }
 }
