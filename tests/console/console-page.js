@@ -52,7 +52,7 @@ export class ConsolePage {
   }
 
   outcomes() {
-    return this.panel("Recent decisions").locator(".badge").allInnerTexts();
+    return this.panel("Calls").locator(".badge").allInnerTexts();
   }
 
   /** @param {number} seconds */

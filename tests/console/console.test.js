@@ -1,56 +1,17 @@
 // The console in a real browser, against a real daemon. Each test has a daemon and a tab of its own.
 
 /** @import { AddressInfo } from "node:net" */
-/** @import { TestContext } from "node:test" */
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { REASONS } from "../../assets/console/words.js";
-import { launchBrowser } from "./browser.js";
-import { ConsolePage } from "./console-page.js";
 import { startDaemon } from "./daemon.js";
+import { enrolment, folder, genuine, microphone, setUp } from "./set-up.js";
 import { makeWav, oggOf } from "./voices.js";
-
-const PATIENCE_MILLISECONDS = 60_000;
-
-const folder = mkdtempSync(join(tmpdir(), "voicegate-console-"));
-const microphone = join(folder, "microphone.wav");
-const enrolment = makeWav(join(folder, "enrolment.wav"), ["allison-1"]);
-const genuine = makeWav(join(folder, "genuine.wav"), ["allison-2"]);
-const impostor = makeWav(join(folder, "impostor.wav"), ["impostor"]);
-const browser = await launchBrowser(microphone);
-
-after(async () => {
-  await browser.close();
-  rmSync(folder, { recursive: true });
-});
-
-/**
- * The test fails if the page throws, or breaks its content security policy.
- * @param {TestContext} t
- * @param {string[]} flags For the daemon.
- */
-async function setUp(t, ...flags) {
-  const page = await browser.newPage();
-  const daemon = await startDaemon(mkdtempSync(join(folder, "data-")), ...flags);
-  /** @type {string[]} */
-  const faults = [];
-  t.after(async () => {
-    await page.close();
-    await daemon.stop();
-    assert.deepEqual(faults, []);
-  });
-  page.setDefaultTimeout(PATIENCE_MILLISECONDS);
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
-  await page.goto(daemon.url);
-  return { daemon, page, user: new ConsolePage(page) };
-}
 
 test("the microphone enrols a speaker, lets her in and keeps an impostor out", async (t) => {
   const { page, user } = await setUp(t, "--min-enroll-seconds", "10");
@@ -122,7 +83,7 @@ test("a file scores as on the command line, and its second use is a replay", asy
   const shown = (await user.series("log_likelihood_ratio")).latest;
   assert.match(await user.run("Verify", "allison", genuine), /^Rejected: This is a recording/);
 
-  await user.panel("Recent decisions").getByText("replay").waitFor();
+  await user.panel("Calls").getByText("replay").waitFor();
   assert.deepEqual(await user.outcomes(), ["Rejected", "Accepted", "Rejected", "Inconclusive"]);
 
   const twin = await startDaemon(mkdtempSync(join(folder, "data-")));
@@ -140,7 +101,7 @@ test("a file that is not audio, or too short to enrol, is explained", async (t) 
   const { user } = await setUp(t);
   assert.match(
     await user.run("Enrol", "allison", fileURLToPath(import.meta.url)),
-    /cannot read console.test.js as audio/,
+    /^Could not enrol: .*console.test.js/,
   );
   const short = makeWav(join(folder, "short.wav"), ["allison-1"], "atrim=end=4");
   assert.match(await user.run("Enrol", "allison", short), /^Could not enrol: Not enough speech/);
@@ -155,7 +116,7 @@ test("channels that differ need a choice, and only the chosen one is heard", asy
   const channel = page.getByLabel("Caller's channel");
   await channel.waitFor();
   await user.button("Verify").click();
-  assert.match(await user.result(), /^Enrolled/, "no call began");
+  assert.match(await user.result(), /^(Enrolled|Ready)/, "no call began");
   for (const [label, outcome] of Object.entries({
     "Channel 0 (left)": /^Rejected/,
     "Channel 1 (right)": /^Accepted/,
@@ -180,10 +141,10 @@ test("markup in a speaker's id stays text", async (t) => {
   const id = `<img src=x onerror="alert(1)"><b>Zoë</b>`;
   assert.equal(await user.run("Enrol", id, enrolment), `Enrolled: ${id} can now be verified.`);
   await user.fill("", genuine);
-  await user.button(id).click();
+  await user.panel("Speakers").getByRole("button", { name: id }).click();
   await page.keyboard.press("Enter");
   assert.match(await user.result(), /^Accepted/);
-  await page.getByRole("cell", { name: id, exact: true }).waitFor();
+  await user.panel("Calls").getByRole("cell", { name: id, exact: true }).waitFor();
   assert.equal(await page.locator("main img, main b").count(), 0);
 });
 
@@ -205,11 +166,10 @@ test("each key opens what its role allows, and the page keeps none", async (t) =
   await user.giveKey(keys.verify);
   assert.match(await user.run("Verify", "allison", genuine), /^Accepted/);
   assert.ok(await user.button("Enrol").isDisabled());
-  for (const name of ["Speakers", "Active bundle", "Recent decisions"]) {
-    assert.match(await user.panel(name).innerText(), /needs a key with the admin role\.$/);
+  for (const name of ["Speakers", "Active bundle", "Calls"]) {
+    assert.match(await user.panel(name).innerText(), /needs a key with the review role\.$/);
   }
   daemon.keys("revoke", "verify");
-  await user.run("Verify", "allison", impostor);
   await page.getByText("has been revoked").waitFor();
 
   await user.giveKey(keys.admin);

@@ -31,7 +31,10 @@ export async function startDaemon(data, ...flags) {
     client: (...args) => run(...args, "--server", `http://${grpc}`),
     /** @param {string[]} args */
     keys: (...args) => run("keys", ...args, "--data", data),
+    /** @param {NodeJS.Signals} name */
+    signal: (name) => child.kill(name),
     async stop() {
+      child.kill("SIGCONT");
       child.kill();
       await exited;
     },
