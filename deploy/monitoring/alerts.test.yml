@@ -252,3 +252,15 @@ tests:
         eval_time: 35m
         exp_samples:
           - { labels: '{alertname="VoicegateAccessRefused"}', value: 1 }
+
+  - name: the webhook's receiver goes down
+    interval: 1m
+    input_series:
+      - *up
+      - { series: 'voicegate_webhook_lag_seconds', values: 0+60x20 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 5m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - { labels: '{alertname="VoicegateWebhookBehind"}', value: 1 }

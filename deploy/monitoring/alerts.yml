@@ -126,3 +126,8 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: A client keeps failing authentication or the TLS handshake. }
+
+      - alert: VoicegateWebhookBehind
+        expr: max(voicegate_webhook_lag_seconds) > 600
+        labels: { severity: warning }
+        annotations: { summary: The webhook's receiver has not taken an event for ten minutes. The daemon's log says why. }
