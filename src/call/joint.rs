@@ -11,7 +11,7 @@ use super::verification::{ScoredSpeech, Verification};
 use crate::bundle::Bundle;
 use crate::decision::Reason;
 use crate::engine::{SpeakerModel, Totals};
-use crate::features::SpeechBlock;
+use crate::features::{Fingerprint, SpeechBlock};
 use crate::signals::{Account, Verdict};
 
 /// Where the speakers' verdicts differ, the earliest of these holds. All count as attempts, so they go before the rest.
@@ -53,7 +53,8 @@ pub struct JointVerification {
 
 impl JointVerification {
     /// It is absent if none of the claimed speakers has an account.
-    pub fn new(accounts: Vec<Option<Account>>, settings: &CallSettings) -> Option<Self> {
+    pub fn new(mut accounts: Vec<Option<Account>>, settings: &CallSettings) -> Option<Self> {
+        share_known_audio(&mut accounts);
         let (claimed, usable) = (accounts.len(), accounts.iter().flatten().count());
         let (settings, mut models) = (CallSettings { policy: settings.policy.shared_by(usable), ..*settings }, 0..);
         let holders = accounts.into_iter().enumerate().filter_map(|(place, account)| {
@@ -147,5 +148,14 @@ impl JointVerification {
         self.holders.iter_mut().enumerate().for_each(|(place, holder)| holder.is_following = place == chosen);
         self.is_decided = true;
         decision
+    }
+}
+
+/// A recording that one account knows must not pass as another of them, whose holder sounds the same.
+fn share_known_audio(accounts: &mut [Option<Account>]) {
+    if accounts.len() > 1 {
+        let mut all = Fingerprint::default();
+        accounts.iter().flatten().for_each(|account| all.append(&account.known_audio, usize::MAX));
+        accounts.iter_mut().flatten().for_each(|account| account.known_audio = all.clone());
     }
 }

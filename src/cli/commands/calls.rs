@@ -53,6 +53,9 @@ pub enum Command {
         /// Go on until interrupted
         #[arg(long)]
         follow: bool,
+        /// Wait for the decision of this check, and pass over any other
+        #[arg(long, value_name = "CHECK_ID", conflicts_with = "follow")]
+        check: Option<String>,
     },
 }
 
@@ -60,7 +63,10 @@ impl Command {
     pub async fn run(self, server: &Server, output: Output) -> anyhow::Result<ExitCode> {
         let mut verifier = server.verifier().await?;
         let (call_id, control, event) = match self {
-            Self::Watch { call_id, follow } => {
+            Self::Watch { call_id, check: Some(check), .. } => {
+                return watch_check(verifier, call_id, &check, output).await;
+            }
+            Self::Watch { call_id, follow, check: None } => {
                 let earlier = api::ListDecisionsRequest { call_id: call_id.clone(), ..Default::default() };
                 let mut outdated = reply(verifier.list_decisions(earlier).await)?.decisions;
                 outdated.pop();
@@ -76,8 +82,7 @@ impl Command {
                 if no_wait {
                     return output.done("checking", "check_id", &check_id).map(|()| ExitCode::SUCCESS);
                 }
-                let is_ours = |made: &api::Decision| made.check_id == check_id;
-                return watch(verifier, call_id, output, is_ours, Some(is_ours)).await;
+                return watch_check(verifier, call_id, &check_id, output).await;
             }
             Self::Register { call_id, speaker, options, keep_open } => {
                 let api::Start { policy, continuous, hold_speech, or_speaker_ids, .. } = options.start()?;
@@ -104,6 +109,21 @@ impl Command {
             verifier.control_call(api::ControlCallRequest { call_id: call_id.clone(), control: Some(control) }).await,
         )?;
         output.done(event, "call_id", &call_id).map(|()| ExitCode::SUCCESS)
+    }
+}
+
+async fn watch_check(
+    mut verifier: Verifier,
+    call_id: String,
+    check_id: &str,
+    output: Output,
+) -> anyhow::Result<ExitCode> {
+    let is_ours = |made: &api::Decision| made.check_id == check_id;
+    // A watcher is not sent a check that a later one has followed.
+    let so_far = api::ListDecisionsRequest { call_id: call_id.clone(), ..Default::default() };
+    match reply(verifier.list_decisions(so_far).await)?.decisions.into_iter().rfind(is_ours) {
+        Some(made) => output.decision(&made).map(|()| exit_code(made.outcome())),
+        None => watch(verifier, call_id, output, is_ours, Some(is_ours)).await,
     }
 }
 

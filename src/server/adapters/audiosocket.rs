@@ -117,7 +117,7 @@ async fn answer(calls: &Arc<Calls>, socket: impl AsyncRead + Unpin + Send) -> Re
         Err(error) => {
             let (speaker, detail) = (call.speaker(), &error.to_string());
             calls.alert(Alert { action: Action::FailCall, call: &id, speaker, detail, audio: None }).await;
-            return calls.store.end_call(&call).await.map_err(Into::into).and(Err(error));
+            return calls.end_call(&call, 0).await.map_err(Into::into).and(Err(error));
         }
     };
     let audio = messages.map(|message| match message? {

@@ -51,16 +51,18 @@ impl<Audio: Stream<Item = Result<Bytes, ServerError>> + Send> Connected<Audio> {
             grant: Grant::for_adapter(adapter),
             registration: Some(call.clone()),
             has_decision: false,
+            checks_begun: 0,
         };
         let mut audio = std::pin::pin!(audio.fuse());
         let ending = calls.run_adapter_call(&start, &mut (&mut audio).map_ok(Input::Audio), &mut client).await;
         // Asterisk hangs up on the caller if its socket closes, so audio is dropped until the call ends.
         while ending.is_ok() && matches!(client.timeouts.wait(audio.next()).await, Ok(Some(Ok(_)))) {}
+        let checks_begun = client.checks_begun;
         drop(client);
         if let Some(replying) = replying {
             let _ = tokio::time::timeout(REPLY_TIMEOUT, replying).await;
         }
-        ending.and(calls.store.end_call(&call).await.map_err(Into::into))
+        ending.and(calls.end_call(&call, checks_begun).await.map_err(Into::into))
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Client {
     pub grant: Grant,
     pub registration: Option<PhoneCall>,
     pub has_decision: bool,
+    /// How many checks that `ControlCall` asked for have begun.
+    pub checks_begun: usize,
 }
 
 impl Client {

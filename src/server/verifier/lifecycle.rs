@@ -54,11 +54,12 @@ impl Calls {
             grant,
             registration,
             has_decision: false,
+            checks_begun: 0,
         };
         let ending = Arc::clone(&client.grant.actor).act(self.run(Ok(permit), &start, &mut inputs, &mut client)).await;
         // A call that failed may be tried again, and must then be bound as before. What a failure leaves is pruned later.
         let _ = match connected {
-            Some(call) if client.has_decision => self.store.end_call(&call).await,
+            Some(call) if client.has_decision => self.end_call(&call, client.checks_begun).await,
             Some(call) => self.store.disconnect_call(&call).await,
             None => Ok(()),
         };

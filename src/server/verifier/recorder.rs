@@ -1,5 +1,6 @@
 //! Records one call in the store: the attempt and the decision of each check, and the alerts.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,6 +39,7 @@ pub struct CallRecorder {
     pub claim: Option<Holders>,
     /// The enrolment of each claimed speaker who is scored.
     pub enrolled: Vec<Enrolled>,
+    barred: HashSet<SpeakerId>,
     /// Whom the check's decision named.
     decided_for: Option<SpeakerId>,
     pub bundle: BundleVersion,
@@ -62,6 +64,7 @@ impl CallRecorder {
             check: None,
             claim: None,
             enrolled: Vec::new(),
+            barred: HashSet::new(),
             decided_for: None,
             bundle,
             pool_version: 0,
@@ -88,11 +91,12 @@ impl CallRecorder {
         self.decided_for.as_ref().or(self.holder(0))
     }
 
-    /// Whether the check rests on this enrolment alone.
-    pub fn depends_on(&self, enrolment: &str) -> bool {
-        let is_alone = self.enrolled.len() == 1;
-        (self.enrolled.iter())
-            .any(|one| one.enrolment == enrolment && (is_alone || self.decided_for.as_ref() == Some(&one.speaker)))
+    /// Notes that an enrolment may no longer be accepted, and returns whether that leaves the check with nobody. It is
+    /// `None` if the check did not claim that enrolment.
+    pub fn note_bar(&mut self, enrolment: &str) -> Option<bool> {
+        let speaker = &self.enrolled.iter().find(|one| one.enrolment == enrolment)?.speaker;
+        self.barred.insert(speaker.clone());
+        Some(self.barred.len() == self.enrolled.len() || self.decided_for.as_ref() == Some(speaker))
     }
 
     fn decided_enrolment(&self) -> Option<Enrolled> {

@@ -38,6 +38,24 @@ impl Registration {
 }
 
 impl Calls {
+    /// Ends the registration. Whoever waits for a check that never began is told so.
+    pub async fn end_call(&self, call: &PhoneCall, checks_begun: usize) -> Result<(), StoreError> {
+        if let Some(last) = self.store.end_call(call).await?
+            && last.checks.len() > call.checks.len() + checks_begun
+        {
+            let detail = "the call ended before it could check again";
+            self.alert(Alert {
+                action: Action::FailCall,
+                call: &call.id,
+                speaker: last.speaker(),
+                detail,
+                audio: None,
+            })
+            .await;
+        }
+        Ok(())
+    }
+
     /// Tells the watchers of each registered call that has not come. It never returns.
     pub async fn report_overdue(&self) {
         loop {

@@ -168,8 +168,9 @@ impl api::verifier_server::Verifier for VerifierService {
             Asked::Pause(_) => Control::Pause,
             Asked::Resume(_) => Control::Resume,
             Asked::CheckAgain(asked) => {
-                let Check { id, .. } = Check::new(&self.calls.config, self.calls.config.policy.into(), &asked)?;
+                let Check { id, claim, .. } = Check::new(&self.calls.config, self.calls.config.policy.into(), &asked)?;
                 Control::CheckAgain {
+                    claim,
                     request: api::CheckAgain { check_id: id.as_str().into(), ..asked }.encode_to_vec(),
                     id,
                 }

@@ -85,11 +85,12 @@ impl Steering {
                     }
                 };
                 let pause = (call.is_paused != known.is_paused).then_some(Order::SetPaused(call.is_paused));
-                let claim = call.claim.clone().filter(|_| known.claim.is_none()).map(Order::Claim);
                 let checks = call.checks.iter().skip(known.checks.len());
-                let checks: Vec<_> =
-                    checks.flat_map(|asked| api::CheckAgain::decode(&asked[..])).map(Order::CheckAgain).collect();
-                for order in pause.into_iter().chain(claim).chain(checks) {
+                let checks: Vec<_> = checks.flat_map(|asked| api::CheckAgain::decode(&asked[..])).collect();
+                // A check that names its own speakers replaces the stored claim.
+                let is_first_claim = known.claim.is_none() && checks.iter().all(|check| check.speaker_id.is_empty());
+                let claim = call.claim.clone().filter(|_| is_first_claim).map(Order::Claim);
+                for order in pause.into_iter().chain(claim).chain(checks.into_iter().map(Order::CheckAgain)) {
                     let _ = orders.send(order).await;
                 }
                 known = call;

@@ -65,7 +65,7 @@ pub async fn watch_call(
 ) -> Result<(), ServerError> {
     use watch_call_response::Event;
     let (mut news, mut sent, mut is_backlog) = (calls.notifier.subscribe(&call), HashSet::new(), true);
-    let filter = AuditFilter { call: Some(call), ..Default::default() };
+    let (filter, mut awaited_check) = (AuditFilter { call: Some(call), ..Default::default() }, None);
     while watcher.wait(&mut news, || Event::Heartbeat(api::Heartbeat {})).await? {
         // The log is read from the start, since a verifier whose clock is behind logs events that sort before those already seen.
         let (mut after, mut events) = (Some(String::new()), Vec::new());
@@ -80,10 +80,19 @@ pub async fn watch_call(
                 .iter()
                 .rposition(|event| matches!(event.action.parse(), Ok(Action::Register | Action::CheckAgain)));
             sent.extend(events.drain(..latest_use.unwrap_or(0)).map(|event| event.id));
+            let asked = events.first().filter(|event| event.action.parse() == Ok(Action::CheckAgain));
+            awaited_check = asked.map(|event| event.detail.clone());
         }
         for event in events.into_iter().filter(|event| sent.insert(event.id.clone())) {
+            awaited_check.take_if(|_| matches!(event.action.parse(), Ok(Action::Register | Action::FailCall)));
             match CallResult::of(event) {
-                Some(CallResult::Decision(decision)) => watcher.send(Event::Decision(*decision)).await?,
+                // The check before is decided only after the next has been asked for.
+                Some(CallResult::Decision(decision))
+                    if awaited_check.as_ref().is_some_and(|id| *id != decision.check_id) => {}
+                Some(CallResult::Decision(decision)) => {
+                    awaited_check = None;
+                    watcher.send(Event::Decision(*decision)).await?
+                }
                 Some(CallResult::Alert(alert)) => watcher.send(Event::Alert(alert)).await?,
                 None => {}
             }

@@ -10,7 +10,7 @@ use crate::ids::{CallId, CheckId, Holders, SpeakerId};
 use crate::store::audit::entry::{Action, entry};
 use crate::store::audit::ids::Stamp;
 use crate::store::database::columns::{Columns, ago, json, now};
-use crate::store::database::connections::with_timeout;
+use crate::store::database::connections::{Query, with_timeout};
 use crate::store::error::{Refusal, StoreError};
 use crate::store::handle::Store;
 
@@ -56,7 +56,7 @@ pub enum Control {
     Claim(Holders),
     Pause,
     Resume,
-    CheckAgain { id: CheckId, request: Vec<u8> },
+    CheckAgain { id: CheckId, claim: Option<Holders>, request: Vec<u8> },
 }
 
 fn phone_call(row: AnyRow) -> Result<PhoneCall, StoreError> {
@@ -98,11 +98,7 @@ impl Store {
         let connect = sqlx::query(
             "UPDATE phone_calls SET is_connected = 1 WHERE id = $1 AND is_connected = 0 AND registered_at > $2 RETURNING *",
         );
-        let connect = connect.bind(id.as_str()).bind(ago(REGISTRATION_LASTS));
-        with_timeout(async {
-            connect.fetch_all(&mut *self.database.writer().await?).await?.pop().map(phone_call).transpose()
-        })
-        .await
+        self.change_call(connect.bind(id.as_str()).bind(ago(REGISTRATION_LASTS))).await
     }
 
     /// Gives the registration back, for another connection.
@@ -172,10 +168,16 @@ impl Store {
                 Control::CheckAgain { .. } if call.checks.len() >= MOST_CHECKS => {
                     return Err(Refusal::TooManyChecks.into());
                 }
-                Control::CheckAgain { request, .. } => {
+                Control::CheckAgain { claim, request, .. } => {
                     call.checks.push(request.clone());
-                    let update = sqlx::query("UPDATE phone_calls SET checks = $2 WHERE id = $1").bind(id.as_str());
-                    update.bind(json(&call.checks)).execute(&mut *transaction).await?;
+                    call.claim = claim.clone().or(call.claim);
+                    let update =
+                        sqlx::query("UPDATE phone_calls SET checks = $2, speaker = $3 WHERE id = $1").bind(id.as_str());
+                    update
+                        .bind(json(&call.checks))
+                        .bind(call.claim.as_ref().map(Holders::to_string))
+                        .execute(&mut *transaction)
+                        .await?;
                 }
                 _ => {}
             }
@@ -185,9 +187,15 @@ impl Store {
         .await
     }
 
-    pub async fn end_call(&self, call: &PhoneCall) -> Result<(), StoreError> {
-        let delete = sqlx::query("DELETE FROM phone_calls WHERE id = $1 AND registration = $2");
-        self.database.execute(delete.bind(call.id.as_str()).bind(&call.registration)).await.map(drop)
+    /// Returns the call as it last stood.
+    pub async fn end_call(&self, call: &PhoneCall) -> Result<Option<PhoneCall>, StoreError> {
+        let delete = sqlx::query("DELETE FROM phone_calls WHERE id = $1 AND registration = $2 RETURNING *");
+        self.change_call(delete.bind(call.id.as_str()).bind(&call.registration)).await
+    }
+
+    async fn change_call(&self, change: Query<'_>) -> Result<Option<PhoneCall>, StoreError> {
+        let changed = async { Ok(change.fetch_all(&mut *self.database.writer().await?).await?) };
+        with_timeout(changed).await?.pop().map(phone_call).transpose()
     }
 
     /// Forgets calls whose verifier died.

@@ -136,3 +136,18 @@ async fn a_named_policy_comes_from_the_config_file_and_may_only_tighten() {
     let made = decisions(served.connect().await.call(api::Start { policy, ..start("nobody") }, vec![]).await.unwrap());
     assert_eq!(made[0].policy.as_ref().unwrap().false_accept_rate, 0.001);
 }
+
+#[tokio::test]
+async fn a_watcher_is_not_given_the_accept_of_the_check_before() {
+    let deployment = Deployment::new().await;
+    let (served, client) = deployment.serve_allison(&["--audiosocket", "127.0.0.1:0"]).await;
+    served.object(&format!("calls register {UUID}"));
+    let mut phone = Asterisk::dial(&served.audiosocket, UUID).await;
+    phone.say(&voice("allison-2")[..SECOND], Pace::Live).await;
+    let asked = served.object(&format!("calls check {UUID} allison --no-wait"));
+    eventually(async || client.decisions(UUID).await.len() == 1).await;
+    served.object(&format!("calls claim {UUID} allison"));
+    phone.hang_up().await;
+    assert_eq!(client.watch(UUID).await.decision().await.check_id, asked["check_id"]);
+    assert_eq!(served.run(&format!("calls watch {UUID} --check {}", asked["check_id"].as_str().unwrap())).code, 3);
+}

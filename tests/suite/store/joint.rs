@@ -94,3 +94,13 @@ async fn a_holder_who_cannot_be_scored_is_passed_over_unless_they_have_opted_out
         assert_eq!(client.call(bad, vec![]).await.unwrap_err().code(), Code::InvalidArgument);
     }
 }
+
+#[tokio::test]
+async fn a_recording_is_accepted_once_even_where_two_holders_sound_the_same() {
+    let deployment = Deployment::guarded().await;
+    let (_served, client) = deployment.serve_allison(&[]).await;
+    client.enrol("twin", &voice("allison-1")).await.unwrap();
+    for reason in [Reason::Match, Reason::Replay] {
+        assert_eq!(decide(&client, joint("allison", &["twin"]), "allison-2").await.reason(), reason);
+    }
+}

@@ -25,7 +25,10 @@ impl Session<'_> {
                 let claimed = self.claim(claim).await;
                 return self.follow_late_claim(claimed).await;
             }
-            Order::CheckAgain(asked) => return self.check_again(&asked).await,
+            Order::CheckAgain(asked) => {
+                self.client.checks_begun += 1;
+                return self.check_again(&asked).await;
+            }
             Order::SetPaused(is_paused) => {
                 self.pauses.by_control = is_paused;
                 self.follow_pauses().await;
@@ -37,9 +40,9 @@ impl Session<'_> {
     }
 
     async fn follow_bar(&mut self, enrolment: &str, bar: Bar) -> Result<(), ServerError> {
-        let is_claimed = self.recorder.enrolled.iter().any(|one| one.enrolment == enrolment);
         // A joint claim goes on for the others, and the store would withdraw an accept of this one.
-        let matters = self.recorder.depends_on(enrolment) || (is_claimed && bar == Bar::OptedOut);
+        let matters =
+            self.recorder.note_bar(enrolment).is_some_and(|has_nobody_left| has_nobody_left || bar == Bar::OptedOut);
         match bar {
             _ if !matters => {}
             // The attempt that a call has reserved runs to its decision, even if it is the one that locks.
