@@ -1,4 +1,4 @@
-//! How the time to start a call, and a verifier's memory, change with the number of stored speakers.
+//! How the times to start a call and to search for a listed voice, and a daemon's memory, change with the number of stored speakers.
 //!
 //! Usage: `cargo bench --bench speakers -- COUNT[=URL]...`. Each count fills a store of its own: the empty
 //! PostgreSQL database at `URL`, or SQLite in a temporary folder. Calls go to their verifiers in turn, so that
@@ -13,10 +13,13 @@ use anyhow::Context;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
-use voicegate::audio::{AudioFormat, read_samples};
+use tonic::transport::{Channel, Endpoint};
+use voicegate::audio::{AudioFormat, VOICES, built_in_samples, read_samples};
 use voicegate::bundle::BundleFile;
 use voicegate::enrolment::voiceprint;
 use voicegate::features::{KeptSpeech, foreground_mask};
+use voicegate::ids::FraudsterId;
+use voicegate::server::api::trainer_client::TrainerClient;
 use voicegate::server::api::verifier_client::VerifierClient;
 use voicegate::server::api::{self, verify_request::Input};
 use voicegate::store::{Change, KeySource, Location, NewSpeech, SpeakerSpeech, Store, new_key_text};
@@ -44,7 +47,7 @@ impl Deployment {
         };
         fill(&Store::open(&location, Duration::MAX).await?, speakers).await?;
         let verifier = Command::new(env!("CARGO_BIN_EXE_voicegate"))
-            .args(["serve", "--role", "verifier", "--listen", "127.0.0.1:0"])
+            .args(["serve", "--listen", "127.0.0.1:0"])
             .envs([("VOICEGATE_KEY", key.as_str()), ("RUST_LOG", "voicegate::cli=info")])
             .envs(url.map(|url| ("VOICEGATE_DATABASE", url)))
             .env("VOICEGATE_DATA", folder.path())
@@ -53,11 +56,11 @@ impl Deployment {
         Ok(Self { speakers, verifier, _folder: folder })
     }
 
-    async fn connect(&mut self) -> anyhow::Result<VerifierClient<tonic::transport::Channel>> {
+    async fn connect(&mut self) -> anyhow::Result<Channel> {
         let line =
             BufReader::new(self.verifier.stderr.as_mut().context("no log")?).lines().next().context("no log")??;
         let address = serde_json::from_str::<serde_json::Value>(&line).context(line)?["grpc"].take();
-        Ok(VerifierClient::connect(format!("http://{}", address.as_str().context("no address")?)).await?)
+        Ok(Endpoint::from_shared(format!("http://{}", address.as_str().context("no address")?))?.connect().await?)
     }
 
     fn memory(&self) -> anyhow::Result<String> {
@@ -91,6 +94,11 @@ async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
             )
             .await?;
     }
+    let (entry, other): (FraudsterId, _) = ("sought".parse()?, built_in_samples(VOICES[0].enrolment));
+    let other = [KeptSpeech::new(&other, &foreground_mask(&other))];
+    store
+        .add_listed(&entry, None, &other, bundle.version(), &voicegate::enrolment::voiceprint(&bundle.engine, &other)?)
+        .await?;
     let kept: usize = speech.recordings.iter().map(|kept| kept.mu_law().len() + kept.is_speech().len()).sum();
     let built = postcard::to_vec(&voiceprint)?.len();
     println!("stored {speakers} × ({kept} bytes for {} frames + {built} of voiceprint)", speech.recordings[0].frames());
@@ -98,15 +106,15 @@ async fn fill(store: &Store, speakers: usize) -> anyhow::Result<()> {
 }
 
 /// From sending `start` to getting `started`.
-async fn start_call(
-    client: &mut VerifierClient<tonic::transport::Channel>,
-    speaker: usize,
-) -> anyhow::Result<Duration> {
+async fn start_call(channel: &Channel, speaker: usize) -> anyhow::Result<Duration> {
     let format = Some(AudioFormat::DECODED.into());
     let input = Some(Input::Start(api::Start { speaker_id: speaker.to_string(), format, ..Default::default() }));
     let ((sender, requests), began) = (tokio::sync::mpsc::channel(1), Instant::now());
     sender.send(api::VerifyRequest { input }).await?;
-    let mut events = client.verify(tokio_stream::wrappers::ReceiverStream::new(requests)).await?.into_inner();
+    let mut events = VerifierClient::new(channel.clone())
+        .verify(tokio_stream::wrappers::ReceiverStream::new(requests))
+        .await?
+        .into_inner();
     events.message().await?;
     let taken = began.elapsed();
     drop(sender);
@@ -128,10 +136,13 @@ async fn main() -> anyhow::Result<()> {
             times.push(start_call(client, rng.random_range(0..deployment.speakers)).await?);
         }
     }
-    for (_, deployment, times) in &mut runs {
+    for (channel, deployment, times) in &mut runs {
         times.sort();
         let (median, slow, memory) = (times[CALLS / 2], times[CALLS * 99 / 100], deployment.memory()?);
         println!("{} speakers: median {median:.2?} and p99 {slow:.2?} to start a call, {memory}", deployment.speakers);
+        let (request, began) = (api::SearchWatchlistRequest { fraudster_id: "sought".into() }, Instant::now());
+        let searched = TrainerClient::new(channel.clone()).search_watchlist(request).await?.into_inner().searched_count;
+        println!("{:.2?} to search {searched} speakers, {}", began.elapsed(), deployment.memory()?);
     }
     Ok(())
 }

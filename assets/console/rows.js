@@ -10,6 +10,8 @@ import { allowanceOf, decimal, explain, hasScores, moment, outcomeOf, plainName,
 const ACTIONS = {
   fail_call: "Hung up or failed",
   speaker_change: "Speaker changed",
+  watchlist_hit: "Watchlist",
+  watchlist_speaker: "Voice is listed",
   no_audio: "No audio",
   lock_out: "Locked out",
   lock: "Locked",
@@ -24,7 +26,10 @@ const ACTIONS = {
  */
 export function eventRow(event, who) {
   const { label, tone } = resultOf(event);
-  const details = [...(event.decision ? detailsOf(event.decision) : [event.detail]), event.note && `“${event.note}”`];
+  const details = [
+    ...(event.decision ? detailsOf(event.decision) : [event.alert?.detail ?? event.detail]),
+    event.note && `“${event.note}”`,
+  ];
   return html(
     "tr",
     { "data-event": event.event_id },

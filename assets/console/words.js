@@ -18,7 +18,7 @@ export const REASONS = {
   REASON_NO_CLAIM: "The call never said who was speaking.",
   REASON_NOT_RECORDED: "The voice matched, but the accept could not be stored.",
   REASON_SHUTTING_DOWN: "The daemon stopped before it could decide.",
-  REASON_REPLAY: "This is a recording of the enrolment, or of a recent accepted call.",
+  REASON_REPLAY: "This is a recording of the enrolment, or of a recent call.",
   REASON_OPTED_OUT: "This speaker has opted out, so the audio was not scored.",
   REASON_EXPIRED: "The voiceprint went unused for too long. Enrol the speaker again.",
   REASON_LOCKED: "This speaker is locked, by hand or after too many failed attempts.",

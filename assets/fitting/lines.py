@@ -1,14 +1,16 @@
 """Reads and writes audio, and sends it over random lines, for the scripts that fit the built-in networks."""
 
 import subprocess
+import tempfile
 import wave
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 Signal = NDArray[np.float64]
+Frames = NDArray[np.float16]
 
 RATE = 8000
 rng = np.random.default_rng(0)
@@ -18,6 +20,17 @@ def write(path: str, signal: Signal) -> None:
     with wave.open(path, "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))
         file.writeframes((signal * 20_000 / np.abs(signal).max()).astype("<i2").tobytes())
+
+
+def features(example: Sequence[str], width: int, signals: Iterator[Signal]) -> list[Frames]:
+    """The rows that one of the crate's examples, with its first arguments, makes of each signal."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = []
+        for index, signal in enumerate(signals):
+            paths.append(f"{folder}/{index}.wav")
+            write(paths[-1], signal)
+        subprocess.run(["cargo", "run", "--quiet", "--release", "--example", *example, *paths], check=True)
+        return [np.fromfile(f"{path}.f32", "<f4").reshape(-1, width).astype(np.float16) for path in paths]
 
 
 def at_speed(signal: Signal, speed: float) -> Signal:

@@ -4,18 +4,14 @@ Reads CORPUS/<speaker>/<recording>.wav, and leaves every fifth speaker out, to c
 Writes assets/voice-encoder.f32. Needs ffmpeg, numpy and PyTorch.
 """
 
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch  # type: ignore[import-not-found]
-from lines import RATE, Signal, at_speed, over_line, read, rng, write
+from lines import RATE, Frames, Signal, at_speed, features, over_line, read, rng
 from numpy.typing import NDArray
-
-Frames = NDArray[np.float16]
 
 # These are the sizes in src/enrolment/encoder.rs.
 INPUTS, FIRST, SECOND, OUTPUTS = 64, 192, 256, 64
@@ -25,7 +21,6 @@ SECONDS = 28
 WINDOW_FRAMES, SAMPLED_FRAMES = 100, 24
 STEPS, BATCH = 7000, 256
 SCALE, MARGIN = 20, 0.1
-FEATURES = ["cargo", "run", "--quiet", "--release", "--example", "voice_features"]
 
 
 def takes(recordings: Sequence[Signal]) -> Iterator[Signal]:
@@ -35,17 +30,6 @@ def takes(recordings: Sequence[Signal]) -> Iterator[Signal]:
             start = rng.integers(max(1, len(recording) - SECONDS * RATE))
             take = at_speed(recording[start:][: SECONDS * RATE], speed)
             yield over_line(take, False, recordings, recordings) if rng.random() < 0.4 else take
-
-
-def features(signals: Iterator[Signal]) -> list[Frames]:
-    with tempfile.TemporaryDirectory() as folder:
-        paths = []
-        for index, signal in enumerate(signals):
-            paths.append(f"{folder}/{index}.wav")
-            write(paths[-1], signal)
-        subprocess.run([*FEATURES, *paths], check=True)
-        rows = [np.fromfile(f"{path}.f32", "<f4").reshape(-1, INPUTS).astype(np.float16) for path in paths]
-    return [frames for frames in rows if len(frames) > 4 * WINDOW_FRAMES]
 
 
 def fit(classes: list[Frames]) -> NDArray[np.float32]:
@@ -82,7 +66,9 @@ def fit(classes: list[Frames]) -> NDArray[np.float32]:
 def main(corpus: Path) -> None:
     speakers = [folder for place, folder in enumerate(sorted(corpus.glob("*/"))) if place % 5]
     recordings = [read(path, 120) for folder in speakers for path in sorted(folder.glob("*.wav"))]
-    fit(features(takes(recordings))).astype("<f4").tofile(Path(__file__).parent.with_name("voice-encoder.f32"))
+    rows = features(["voice_features"], INPUTS, takes(recordings))
+    classes = [frames for frames in rows if len(frames) > 4 * WINDOW_FRAMES]
+    fit(classes).astype("<f4").tofile(Path(__file__).parent.with_name("voice-encoder.f32"))
 
 
 if __name__ == "__main__":

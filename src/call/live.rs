@@ -8,6 +8,7 @@ use super::event::{Decision, Event, Request};
 use super::fingerprinter::Fingerprinter;
 use super::intake::Intake;
 use super::joint::JointVerification;
+use super::screener::Screener;
 use super::settings::CallSettings;
 use super::verification::ScoredSpeech;
 use crate::audio::{AudioError, StreamDecoder};
@@ -16,11 +17,13 @@ use crate::decision::{Assessment, Policy, Reason};
 use crate::engine::{Accumulator, SlowResult, SlowWork};
 use crate::features::{Fingerprint, SpeechBlock, duration_of};
 use crate::ids::FraudsterId;
-use crate::signals::{Account, Verdict};
+use crate::signals::{Account, Alert, Finding, Screening, Verdict};
 
 enum Stage {
     Unclaimed,
     Scoring(Box<Scoring>),
+    /// There is no voiceprint, for this reason. It is the decision once the caller has been screened.
+    Screening(Reason),
     /// Nothing more will be scored.
     Stopped,
 }
@@ -34,6 +37,11 @@ struct Scoring {
 enum Step {
     Look(SpeechBlock),
     LastLook,
+    /// The screener takes a look, at this point of the audio.
+    Screen {
+        audio: Duration,
+        has_ended: bool,
+    },
 }
 
 /// Its events depend on the audio alone, never on how it was cut into messages or how long slow work took.
@@ -50,6 +58,11 @@ pub struct Call {
     unscored_holder: usize,
     /// It is absent where replays are not looked for, and once the call can no longer be accepted.
     fingerprinter: Option<Fingerprinter>,
+    /// Of a call that was inconclusive, until it is taken.
+    used_up: Option<Fingerprint>,
+    /// The watchlist, for the speech after the decision.
+    screening: Option<Screening>,
+    screener: Option<Screener>,
     events: VecDeque<Event>,
 }
 
@@ -68,6 +81,9 @@ impl Call {
             held_step: None,
             verdict: None,
             fingerprinter: settings.signals.detects_replay.then(Fingerprinter::default),
+            used_up: None,
+            screening: None,
+            screener: None,
             events: VecDeque::new(),
             bundle,
             settings,
@@ -88,9 +104,15 @@ impl Call {
         self.verdict.is_some() && !self.settings.continuous
     }
 
-    /// Whether more audio would still be fingerprinted, though the call is over.
-    pub fn is_remembering(&self) -> bool {
-        matches!(self.stage, Stage::Stopped) && self.fingerprinter.as_ref().is_some_and(Fingerprinter::has_room)
+    /// Whether more audio would still be fingerprinted or screened, though the call is over.
+    pub fn is_listening(&self) -> bool {
+        let is_remembering = self.fingerprinter.as_ref().is_some_and(Fingerprinter::has_room);
+        matches!(self.stage, Stage::Stopped) && (is_remembering || self.screener.is_some())
+    }
+
+    /// Of an inconclusive call's speech, which must not pass as fresh the next time.
+    pub fn take_used_up_fingerprint(&mut self) -> Option<Fingerprint> {
+        self.used_up.take()
     }
 
     /// Whom a watchlist hit was on.
@@ -119,11 +141,13 @@ impl Call {
 
     /// Takes the claimed account, or the reason why there is nothing to compare with. Only a check's first claim counts.
     pub fn handle_claim(&mut self, account: Result<Account, Reason>) {
-        self.handle_joint_claim(vec![account]);
+        let screening = account.as_ref().ok().and_then(|account| account.screening.clone());
+        self.handle_joint_claim(vec![account], screening);
     }
 
     /// As [`Self::handle_claim`], for speakers of whom the caller may be any. Those with no account are passed over.
-    pub fn handle_joint_claim(&mut self, accounts: Vec<Result<Account, Reason>>) {
+    /// The `screening` is for the speech that no account is being scored on.
+    pub fn handle_joint_claim(&mut self, accounts: Vec<Result<Account, Reason>>, screening: Option<Screening>) {
         if !matches!(self.stage, Stage::Unclaimed) {
             return;
         }
@@ -133,14 +157,20 @@ impl Call {
         // The caller may be the one who has opted out, so then nobody is scored.
         let is_barred = refusal.is_some_and(|(_, reason)| reason == Reason::OptedOut);
         let accounts = accounts.into_iter().map(|account| account.ok().filter(|_| !is_barred)).collect();
+        self.screening = screening.filter(|_| !is_barred);
         if let Some(verification) = JointVerification::new(accounts, &self.settings) {
             let accumulator = Accumulator::new(&self.bundle.engine, verification.models().len(), Policy::MOST_BLOCKS);
             self.stage = Stage::Scoring(Box::new(Scoring { accumulator, verification }));
-            self.advance();
         } else if let Some((holder, reason)) = refusal {
             self.unscored_holder = holder;
-            self.handle_abort(reason);
+            match self.screening.clone().filter(|_| matches!(reason, Reason::NotEnrolled | Reason::Expired)) {
+                Some(screening) => {
+                    (self.stage, self.screener) = (Stage::Screening(reason), Some(Screener::new(screening)))
+                }
+                None => self.handle_abort(reason),
+            }
         }
+        self.advance();
     }
 
     pub fn handle_audio(&mut self, bytes: &[u8]) -> Result<(), AudioError> {
@@ -167,16 +197,19 @@ impl Call {
 
     /// Nothing more is done with the audio of this check, not even fingerprinting.
     pub fn handle_erasure(&mut self) {
-        self.fingerprinter = None;
+        (self.fingerprinter, self.screener, self.screening) = Default::default();
         self.stop_scoring();
     }
 
     pub fn handle_result(&mut self, result: SlowResult) {
-        if let (Some(step), Stage::Scoring(scoring)) = (self.held_step.take(), &mut self.stage) {
-            scoring.accumulator.add_result(result);
-            self.take(step, None);
-            self.advance();
+        let Some(step) = self.held_step.take() else { return };
+        match (&step, &mut self.screener, &mut self.stage) {
+            (Step::Screen { .. }, Some(screener), _) => screener.add_result(result),
+            (Step::Look(_) | Step::LastLook, _, Stage::Scoring(scoring)) => scoring.accumulator.add_result(result),
+            _ => return,
         }
+        self.take(step, None);
+        self.advance();
     }
 
     /// Stops scoring. An undecided call is decided for `reason`.
@@ -187,7 +220,7 @@ impl Call {
 
     /// The call may not be scored after all. Every event that waits gives way to a decision for `reason`, with no scores.
     pub fn handle_refusal(&mut self, reason: Reason) {
-        (self.stage, self.verdict) = (Stage::Stopped, None);
+        (self.stage, self.verdict, self.used_up) = (Stage::Stopped, None, None);
         self.events.clear();
         self.handle_abort(reason);
     }
@@ -199,7 +232,9 @@ impl Call {
     }
 
     fn stop_scoring(&mut self) {
-        self.intake.stop_keeping_audio();
+        if self.screener.is_none() || !self.bundle.engine.front_end().keeps_audio {
+            self.intake.stop_keeping_audio();
+        }
         (self.stage, self.work, self.held_step) = (Stage::Stopped, None, None);
     }
 
@@ -207,11 +242,15 @@ impl Call {
         while self.held_step.is_none() {
             let engine = &self.bundle.engine;
             match (&mut self.stage, self.fingerprinter.as_mut().filter(|fingerprinter| fingerprinter.has_room())) {
-                (Stage::Stopped, Some(fingerprinter)) => match self.intake.next_block() {
-                    Some(block) => fingerprinter.add(&block),
+                (Stage::Stopped, None) if self.screener.is_none() => return self.intake.discard(),
+                (Stage::Stopped | Stage::Screening(_), fingerprinter) => match self.intake.next_block() {
+                    Some(block) => {
+                        fingerprinter.into_iter().for_each(|fingerprinter| fingerprinter.add(&block));
+                        self.screen(&block);
+                    }
+                    None if self.finish_screening() => {}
                     None => return,
                 },
-                (Stage::Stopped, None) => return self.intake.discard(),
                 (Stage::Unclaimed, _) if self.intake.has_ended() => self.handle_abort(Reason::NoClaim),
                 (Stage::Unclaimed, _) => return self.intake.keep_latest(),
                 (Stage::Scoring(scoring), fingerprinter) => match self.intake.next_block() {
@@ -228,18 +267,57 @@ impl Call {
                         let work = scoring.accumulator.finish(engine, &scoring.verification.models());
                         self.take(Step::LastLook, work);
                     }
+                    None if self.finish_screening() => {}
                     None => return,
                 },
             }
         }
     }
 
+    fn screen(&mut self, block: &SpeechBlock) {
+        if let Some(screener) = &mut self.screener {
+            let work = screener.add(&self.bundle, block);
+            self.take(Step::Screen { audio: duration_of(block.end()), has_ended: false }, work);
+        }
+    }
+
+    /// Returns whether there was anything to do.
+    fn finish_screening(&mut self) -> bool {
+        let Some(screener) = self.screener.as_mut().filter(|_| self.intake.has_ended()) else { return false };
+        let work = screener.finish(&self.bundle);
+        self.take(Step::Screen { audio: self.intake.audio(), has_ended: true }, work);
+        true
+    }
+
+    fn look_for_fraudster(&mut self, audio: Duration, has_ended: bool) {
+        let finding = self.screener.as_mut().and_then(|screener| screener.look(&self.bundle, has_ended));
+        match (&self.stage, finding) {
+            (Stage::Screening(_), Some(Finding::Hit(id))) => {
+                self.decide(Verdict { fraudster: Some(id), ..Reason::Watchlist.into() }, audio);
+                self.stop_scoring();
+            }
+            (&Stage::Screening(reason), finding) if finding.is_some() || has_ended => {
+                self.decide(reason.into(), audio);
+                self.stop_scoring();
+            }
+            (_, Some(Finding::Hit(id))) => {
+                self.events.push_back(Event::Alert { alert: Alert::Watchlist(id), audio });
+                self.screener = None;
+            }
+            _ => {}
+        }
+        self.screener.take_if(|_| has_ended);
+    }
+
     /// Takes `step` now, or once `work` is done.
     fn take(&mut self, step: Step, work: Option<SlowWork>) {
-        let Stage::Scoring(scoring) = &mut self.stage else { return };
         if work.is_some() {
             return (self.work, self.held_step) = (work, Some(step));
         }
+        if let Step::Screen { audio, has_ended } = step {
+            return self.look_for_fraudster(audio, has_ended);
+        }
+        let Stage::Scoring(scoring) = &mut self.stage else { return };
         let Scoring { accumulator, verification } = &mut **scoring;
         let totals = accumulator.totals(&self.bundle.engine, &verification.models());
         let speech = ScoredSpeech { blocks: accumulator.kept(), totals: &totals };
@@ -252,8 +330,9 @@ impl Call {
                 if !verification.needs_samples() && !self.bundle.engine.front_end().keeps_audio {
                     self.intake.stop_keeping_audio();
                 }
-                if let Some(verdict) = verdict {
-                    self.decide(verdict, duration_of(block.end()));
+                match verdict {
+                    Some(verdict) => self.decide(verdict, duration_of(block.end())),
+                    None => self.screen(&block),
                 }
                 if self.is_over() {
                     self.stop_scoring();
@@ -264,6 +343,7 @@ impl Call {
                 self.decide(verdict, self.intake.audio());
                 self.stop_scoring();
             }
+            Step::Screen { .. } => {}
         }
     }
 
@@ -280,7 +360,11 @@ impl Call {
             }
             _ => Decision::new(&verdict, self.unscored_holder, Assessment::default(), audio),
         }));
-        self.fingerprinter.take_if(|_| verdict.reason != Reason::Match);
+        let unaccepted = self.fingerprinter.take_if(|_| verdict.reason != Reason::Match);
+        self.used_up =
+            unaccepted.filter(|_| verdict.reason.uses_up_audio()).and_then(|mut unaccepted| unaccepted.take());
+        let screening = self.screening.as_ref().filter(|_| verdict.fraudster.is_none());
+        self.screener = screening.map(|screening| Screener::new(screening.halved()));
         self.verdict = Some(verdict);
     }
 }

@@ -6,6 +6,7 @@ mod intake;
 mod joint;
 mod live;
 mod recorded;
+mod screener;
 mod settings;
 mod verification;
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::claimed::Claim;
 use super::pool::OwnPool;
+use super::similarity::{Background, HeardVoice};
 use crate::bundle::{Bundle, Voiceprint};
 use crate::decision::{Evidence, Policy};
 use crate::engine::SpeakerModel;
@@ -16,6 +17,10 @@ use crate::features::SpeechBlock;
 /// The GMMs' thresholds allow for lines that they cannot see. Where a miss is worse than a false alarm, and the engine
 /// has no surer measure, this many nats are taken off.
 const GMM_LEEWAY: f32 = 1.5;
+/// A voice that is like many entries owes that to something else, such as a script. So the nearest must lead all but
+/// a few, who may be the same person.
+const SAME_PERSON_ENTRIES: usize = 5;
+const LEAST_LEAD: f32 = 0.2;
 
 /// Speech whose owner is sought.
 pub struct Probe<'a> {
@@ -33,6 +38,10 @@ impl<'a> Probe<'a> {
     /// A `known` model of the speech saves the engine's slow work, which is otherwise done here and now.
     pub fn new(bundle: &'a Bundle, speech: &'a [SpeechBlock], known: Option<&SpeakerModel>) -> Option<Self> {
         Some(Self::with_sketch(bundle, speech, bundle.engine.sketch(as_a_call(speech), known).ok()?))
+    }
+
+    pub fn voice(&self) -> HeardVoice<'_> {
+        HeardVoice { embedding: &self.sketch.embedding, condition: &self.sketch.condition }
     }
 
     pub fn rough_score(&self, Voiceprint { model, .. }: &Voiceprint) -> f32 {
@@ -94,9 +103,17 @@ pub struct Entry<Id> {
     claim: OnceLock<Claim>,
 }
 
+pub struct MostSimilar<'a, Id> {
+    pub id: &'a Id,
+    pub similarity: f32,
+    /// From zero up, it is the entry's voice.
+    pub margin: f32,
+}
+
 pub struct VoiceList<Id> {
     entries: Vec<Entry<Id>>,
     own: Arc<OwnPool>,
+    background: Background,
 }
 
 impl<Id> Default for VoiceList<Id> {
@@ -109,7 +126,7 @@ impl<Id> VoiceList<Id> {
     /// The entries' cohorts draw on the `own` speakers.
     pub fn new(entries: impl IntoIterator<Item = (Id, Arc<Voiceprint>)>, own: Arc<OwnPool>) -> Self {
         let entries = entries.into_iter().map(|(id, voiceprint)| Entry { id, voiceprint, claim: OnceLock::new() });
-        Self { entries: entries.collect(), own }
+        Self { entries: entries.collect(), background: Background::of(&own), own }
     }
 
     pub fn len(&self) -> usize {
@@ -122,6 +139,19 @@ impl<Id> VoiceList<Id> {
 
     pub fn entries(&self) -> &[Entry<Id>] {
         &self.entries
+    }
+
+    /// The entry that a network finds most like `voice`, judged so that this `rate` of strangers reach each entry's
+    /// threshold. It is absent where there is no network to go by.
+    pub fn most_similar(&self, bundle: &Bundle, voice: HeardVoice, rate: f64) -> Option<MostSimilar<'_, Id>> {
+        let similarity = |voiceprint: &Voiceprint| self.background.similarity(voice, &voiceprint.model);
+        let scored = self.entries.iter().filter_map(|entry| Some((similarity(&entry.voiceprint)?, entry)));
+        let mut scored: Vec<(f32, &Entry<Id>)> = scored.collect();
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let &(similarity, entry) = scored.first()?;
+        let margin = self.background.margin(bundle, voice, &entry.voiceprint.model, rate)?;
+        let lead = scored.get(SAME_PERSON_ENTRIES).map_or(f32::INFINITY, |rival| similarity - rival.0 - LEAST_LEAD);
+        Some(MostSimilar { id: &entry.id, similarity, margin: margin.min(lead) })
     }
 
     /// Every entry with its rough score, nearest first.

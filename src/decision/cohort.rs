@@ -54,8 +54,13 @@ pub struct Cohort {
 impl Cohort {
     /// How little the own speakers show of what the deployment's callers share: 1 with none, and falling towards 0.
     pub fn coldness(&self) -> f32 {
-        HALF_WARM_SPEAKERS / (HALF_WARM_SPEAKERS + self.own_speakers.len() as f32)
+        coldness(self.own_speakers.len())
     }
+}
+
+/// See [`Cohort::coldness`].
+pub fn coldness(own_speakers: usize) -> f32 {
+    HALF_WARM_SPEAKERS / (HALF_WARM_SPEAKERS + own_speakers as f32)
 }
 
 impl Ranking {

@@ -21,7 +21,7 @@ mod threshold;
 mod trial;
 mod two_sided;
 
-pub use cohort::{COHORT_SIZE, Cohort, DuplicateRule, Neighbour, Ranking};
+pub use cohort::{COHORT_SIZE, Cohort, DuplicateRule, Neighbour, Ranking, coldness};
 pub use cues::Cue;
 pub use discriminant::{Discriminant, Examples, Kernel, cross_validated};
 pub use evidence::{Evidence, Novelty, lead, mean_and_deviation};

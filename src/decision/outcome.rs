@@ -48,6 +48,10 @@ pub enum AudioDoubt {
     WrongSampleRate,
     DifferentLine,
     Faint,
+    /// It seemed to be reversed or chopped up.
+    Unnatural,
+    /// It was close to known audio, but too short to be called a replay.
+    HeardBefore,
 }
 
 impl Reason {
@@ -61,6 +65,13 @@ impl Reason {
             self,
             Self::Mismatch | Self::Replay | Self::Uncertain | Self::DifferentLine | Self::Watchlist | Self::Agent
         )
+    }
+
+    /// Whether the call was inconclusive for the sake of its own audio, which must then not get a second try.
+    pub fn uses_up_audio(self) -> bool {
+        let is_judged =
+            self.is_failed_attempt() || matches!(self, Self::PoorAudio | Self::NotEnoughSpeech | Self::TimedOut);
+        is_judged && self.outcome() == Outcome::Inconclusive
     }
 
     pub fn outcome(self) -> Outcome {

@@ -65,7 +65,7 @@ impl Engine {
         Ok(SpeakerModel {
             gmm: self.gmm.sketch(speech)?,
             embedding: known.map_or_else(|| self.embedding(speech), |model| model.embedding.clone()),
-            condition: ConditionVector::default(),
+            condition: known.map(|model| model.condition.clone()).unwrap_or_default(),
         })
     }
 

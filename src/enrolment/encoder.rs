@@ -5,34 +5,17 @@
 
 use std::sync::LazyLock;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array2, Axis};
 
-use crate::features::{Cepstra, FrontEndSettings, masked_blocks};
+use crate::features::{Cepstra, FrontEndSettings, Layer, masked_blocks};
 
 const COEFFICIENTS: [usize; 3] = [32, 16, 16];
 /// The width of the input, and then of each layer. A block's frames are averaged before the last.
 const WIDTHS: [usize; 4] = [64, 192, 256, 64];
 
-struct Layer {
-    weights: Array2<f32>,
-    biases: Array1<f32>,
-}
-
-impl Layer {
-    fn apply(&self, rows: ArrayView2<f32>) -> Array2<f32> {
-        rows.dot(&self.weights.t()) + &self.biases
-    }
-}
-
 /// Fitted by `assets/fitting/voice_encoder.py`.
-static LAYERS: LazyLock<[Layer; 3]> = LazyLock::new(|| {
-    let mut values = include_bytes!("../../assets/voice-encoder.f32").as_chunks().0.iter();
-    let mut next = || f32::from_le_bytes(*values.next().expect("the asset is whole"));
-    std::array::from_fn(|layer| Layer {
-        weights: Array2::from_shape_simple_fn((WIDTHS[layer + 1], WIDTHS[layer]), &mut next),
-        biases: Array1::from_shape_simple_fn(WIDTHS[layer + 1], &mut next),
-    })
-});
+static LAYERS: LazyLock<[Layer; 3]> =
+    LazyLock::new(|| Layer::all_in(include_bytes!("../../assets/voice-encoder.f32"), &WIDTHS));
 
 /// Each block's cepstra, with only its level taken out.
 pub fn encoder_features(samples: &[f32], mask: &[bool]) -> impl Iterator<Item = Array2<f32>> + use<> {
@@ -49,10 +32,10 @@ pub fn encoder_features(samples: &[f32], mask: &[bool]) -> impl Iterator<Item = 
 
 /// A row of unit length for each block.
 pub fn encode(blocks: impl Iterator<Item = Array2<f32>>) -> Array2<f32> {
-    let ([first, second, last], rectified) = (&*LAYERS, |rows: Array2<f32>| rows.mapv_into(|value| value.max(0.0)));
+    let [first, second, last] = &*LAYERS;
     let mut pooled = Array2::zeros((0, WIDTHS[2]));
     for features in blocks {
-        let hidden = rectified(second.apply(rectified(first.apply(features.view())).view()));
+        let hidden = second.rectified(first.rectified(features.view()).view());
         pooled.push_row(hidden.mean_axis(Axis(0)).expect("a block has frames").view()).expect("one width");
     }
     let rows = last.apply(pooled.view());

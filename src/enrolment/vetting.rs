@@ -56,7 +56,8 @@ impl Vetting {
 
         let is_sought = self.screening.is_some() || !self.others.is_empty();
         let probe = is_sought.then(|| Probe::new(bundle, &blocks, is_new.then_some(&voiceprint.model))).flatten();
-        if let Some(id) = self.screening.as_ref().zip(probe.as_ref()).and_then(|(list, probe)| list.fraudster_in(probe))
+        if let Some(id) =
+            self.screening.as_ref().zip(probe.as_ref()).and_then(|(list, probe)| list.fraudster_in(bundle, probe))
         {
             return Err(EnrolmentError::Watchlist(id));
         }

@@ -20,6 +20,7 @@ pub struct SpeechBlock {
     pub(super) rows: Vec<Bands>,
     /// One for each row.
     pub(super) hashes: Vec<u32>,
+    pub(super) contours: Vec<u32>,
     pub(super) speech_rows: Vec<u16>,
     audio: Vec<f32>,
     end: usize,
@@ -44,7 +45,7 @@ impl SpeechBlock {
 
     pub fn without_audio(&self) -> Self {
         let (rows, hashes, speech_rows) = (self.rows.clone(), self.hashes.clone(), self.speech_rows.clone());
-        Self { rows, hashes, speech_rows, audio: Vec::new(), ..*self }
+        Self { rows, hashes, contours: self.contours.clone(), speech_rows, audio: Vec::new(), ..*self }
     }
 
     /// How many frames of audio the stream had carried by this block's last speech frame.
@@ -94,6 +95,7 @@ impl BlockBuilder {
             let missing = if block.rows.is_empty() { usize::MAX } else { self.frames - block.end };
             let new = self.window.range(self.window.len().saturating_sub(missing)..);
             block.rows.extend(new.clone().map(|(frame, _)| frame.bands));
+            block.contours.extend(new.clone().map(|(frame, _)| frame.contour));
             block.hashes.extend(new.map(|(frame, _)| frame.hash));
             block.speech_rows.push((block.rows.len() - 1 - self.context) as u16);
             block.end = self.frames;

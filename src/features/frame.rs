@@ -1,8 +1,12 @@
-//! What is kept of each frame's spectrum: a recipe's bands, and a hash for fingerprints.
+//! What is kept of each frame's spectrum: a recipe's bands, and a hash and a contour for fingerprints.
 
 use super::bands::{Bands, FilterBank};
+use super::contour::{ContourTracker, contour_of};
 use super::settings::{Compression, FrontEndSettings, MAX_BANDS};
-use super::spectrum::Spectrum;
+use super::spectrogram::levels_of;
+use super::spectrum::{BINS, Spectrum};
+use crate::audio::SAMPLE_RATE;
+use crate::simd::vectorised;
 
 /// A hash tells how the slopes between bands have changed over this many frames.
 pub const HASH_LAG: usize = 3;
@@ -15,6 +19,13 @@ const HASHED_BANDS: (usize, f32, f32, Compression) = (40, 40.0, 3900.0, Compress
 pub struct Frame {
     pub bands: Bands,
     pub hash: u32,
+    pub contour: u32,
+}
+
+/// The hashed bands of audio that has been played at this `speed`, as they were before.
+pub fn hashed_bank(speed: f32) -> FilterBank {
+    let (bands, low_hertz, high_hertz, compression) = HASHED_BANDS;
+    FilterBank::spanning(low_hertz..high_hertz, bands, BINS, SAMPLE_RATE as f32 / 2.0 / speed, compression)
 }
 
 pub struct FrameAnalyser {
@@ -23,14 +34,20 @@ pub struct FrameAnalyser {
     hashed_bank: Option<FilterBank>,
     earlier: [Bands; HASH_LAG],
     frames: usize,
+    contours: ContourTracker,
 }
 
 impl FrameAnalyser {
     pub fn new(settings: &FrontEndSettings) -> Self {
-        let (bands, low_hertz, high_hertz, compression) = HASHED_BANDS;
-        let hashed = FrontEndSettings { bands, low_hertz, high_hertz, compression, ..settings.clone() };
-        let hashed_bank = (hashed != *settings).then(|| FilterBank::new(&hashed));
-        Self { bank: FilterBank::new(settings), hashed_bank, earlier: [[0.0; MAX_BANDS]; HASH_LAG], frames: 0 }
+        let own_bands = (settings.bands, settings.low_hertz, settings.high_hertz, settings.compression);
+        let hashed_bank = (own_bands != HASHED_BANDS).then(|| hashed_bank(1.0));
+        Self {
+            bank: FilterBank::new(settings),
+            hashed_bank,
+            earlier: [[0.0; MAX_BANDS]; HASH_LAG],
+            frames: 0,
+            contours: ContourTracker::default(),
+        }
     }
 
     pub fn analyse(&mut self, spectrum: &Spectrum) -> Frame {
@@ -40,6 +57,10 @@ impl FrameAnalyser {
         self.frames += 1;
         let is_rising = |band: usize| now[band + 1] * before[band] > now[band] * before[band + 1];
         let bit = |place: usize| u32::from(is_rising(FIRST_HASHED_BAND + place)) << (u32::BITS as usize - 1 - place);
-        Frame { bands, hash: (0..u32::BITS as usize).fold(0, |hash, place| hash | bit(place)) }
+        let contour = vectorised(
+            #[inline(always)]
+            || contour_of(&self.contours.push(levels_of(&now))),
+        );
+        Frame { bands, contour, hash: (0..u32::BITS as usize).fold(0, |hash, place| hash | bit(place)) }
     }
 }

@@ -61,7 +61,7 @@ const BUCKETS: [(&str, &[f64]); 4] = [
 const KNOWN_LABELS: [(&str, &str, &[&str]); 8] = [
     (CALL_ERRORS, "code", &["Internal", "DataLoss", "Unavailable"]),
     (REFUSALS, "cause", &["capacity", "idle", "length", "size", "access", "tls", "unknown_call", "shutting_down"]),
-    (ALERTS, "kind", &["speaker_change", "call_failed", "no_audio"]),
+    (ALERTS, "kind", &["speaker_change", "call_failed", "no_audio", "watchlist", "watchlist_speaker"]),
     (ENROLMENTS, "result", &["stored", "refused"]),
     (BUNDLE_LOADS, "result", &["loaded", "refused"]),
     (CERTIFICATE_LOADS, "result", &["loaded", "refused"]),

@@ -1,9 +1,11 @@
 //! Notices a recording of the claimed speaker's enrolment, or of one of their earlier calls.
 
-use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal};
+use std::time::Duration;
+
+use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal, Verdict};
 use crate::claim::Claim;
-use crate::decision::Reason;
-use crate::features::{BLOCK_FRAMES, Fingerprint, SpeechBlock};
+use crate::decision::{AudioDoubt, Reason};
+use crate::features::{BLOCK_FRAMES, Fingerprint, Spectrogram, SpeechBlock, align};
 
 /// A prompt or its echo comes again in every call, but it does not favour the speaker as the rest of the call does.
 const LEAST_SHARE_OF_LEAD: f32 = 0.4;
@@ -13,6 +15,13 @@ const LEAST_SHARE_OF_SIMILARITY: f32 = 0.7;
 const LEAST_SIMILARITY: f32 = 0.3;
 /// A poor copy is recognised only now and then, so this much must pass without a repeat. After a prompt, it soon does.
 const FRESH_FRAMES: usize = 8 * BLOCK_FRAMES;
+/// Under this score, an alignment with the known audio is chance.
+const LEAST_ALIGNMENT: f32 = 35.0;
+/// A copy is this close, however poor its line. Words that are said again can be as close, but not for this long.
+const COPY_CLOSENESS: f32 = 85.0;
+const COPY_SPEECH: Duration = Duration::from_secs(5);
+/// They are never this close.
+const SURE_CLOSENESS: f32 = 170.0;
 
 #[derive(Default)]
 pub struct Replay {
@@ -28,11 +37,13 @@ pub struct Replay {
     known_majority: isize,
     /// The best similarity of a segment that is mostly known.
     known_similarity: Option<f32>,
+    /// The speech that is no exact repeat. It is absent once the call is decided.
+    fresh_samples: Option<Vec<f32>>,
 }
 
 impl Replay {
     pub fn new(known_audio: Fingerprint) -> Self {
-        Self { known_audio, ..Self::default() }
+        Self { known_audio, fresh_samples: Some(Vec::new()), ..Self::default() }
     }
 
     fn is_replay(&self, call: CallSoFar) -> bool {
@@ -47,6 +58,24 @@ impl Replay {
         let most_repeated = if self.frames_in_doubt > 0 { frames / 4 } else { frames };
         repeats_a_call || self.enrolment_frames > most_repeated.max(BLOCK_FRAMES)
     }
+
+    /// Looks for known audio at another speed or tempo, or through a poor line. It is too slow for every look.
+    fn review_changed_copy(&self, call: CallSoFar, can_wait: bool) -> Answer {
+        let speech = Spectrogram::new(self.fresh_samples.as_deref().unwrap_or_default());
+        let alignment = align(&speech, &[call.claim.claimed().fingerprint.contours(), self.known_audio.contours()]);
+        let (closeness, is_long) = (alignment.closeness(), alignment.speech >= COPY_SPEECH);
+        if alignment.score < LEAST_ALIGNMENT {
+            Answer::Pass
+        } else if closeness >= if is_long { COPY_CLOSENESS } else { SURE_CLOSENESS } {
+            Answer::Veto(Reason::Replay.into())
+        } else if can_wait && !is_long {
+            Answer::Wait
+        } else if closeness >= COPY_CLOSENESS {
+            Answer::Veto(Verdict::doubting(Reason::Uncertain, AudioDoubt::HeardBefore))
+        } else {
+            Answer::Pass
+        }
+    }
 }
 
 impl Signal for Replay {
@@ -59,7 +88,14 @@ impl Signal for Replay {
         !is_repeat
     }
 
-    fn observe(&mut self, _: CallSoFar, scored: ScoredBlock) -> Option<Alert> {
+    fn needs_samples(&self) -> bool {
+        self.fresh_samples.is_some()
+    }
+
+    fn observe(&mut self, call: CallSoFar, scored: ScoredBlock) -> Option<Alert> {
+        if let Some(samples) = self.fresh_samples.as_mut().filter(|_| call.has_just_begun()) {
+            samples.clear();
+        }
         let (is_known, frames) = (self.known_audio.contains(scored.block), scored.block.frames() as isize);
         self.known_majority += if is_known { frames } else { -frames };
         if let Some(similarity) = scored.segment_similarity
@@ -70,6 +106,8 @@ impl Signal for Replay {
         if is_known {
             self.known_frames += scored.block.frames();
             self.known_lead += scored.lead;
+        } else if let Some(samples) = &mut self.fresh_samples {
+            samples.extend(scored.block.audio());
         }
         None
     }
@@ -79,6 +117,8 @@ impl Signal for Replay {
             Answer::Wait
         } else if self.is_replay(call) {
             Answer::Veto(Reason::Replay.into())
+        } else if proposal.reason == Reason::Match {
+            self.review_changed_copy(call, proposal.can_wait)
         } else {
             Answer::Pass
         }
@@ -86,7 +126,7 @@ impl Signal for Replay {
 
     /// The enrolment's audio stays out of a continuous call's scores.
     fn outlasts(&mut self, _: CallSoFar, _: Reason) -> bool {
-        self.known_audio = Fingerprint::default();
+        (self.known_audio, self.fresh_samples) = Default::default();
         true
     }
 }

@@ -8,6 +8,7 @@ use super::faint_voice::FaintVoice;
 use super::replay::Replay;
 use super::signal::{Alert, Answer, CallSoFar, Proposal, ScoredBlock, Signal, Verdict};
 use super::speaker_change::SpeakerChange;
+use super::tampering::Tampering;
 use super::watchlist::{Screening, WatchlistSignal};
 use crate::audio::AudioFormat;
 use crate::claim::Claim;
@@ -56,6 +57,7 @@ impl Signals {
             (!account.agents.is_empty()).then(|| boxed(KnownAgent(account.agents))),
             Some(boxed(AudioQuality::new(format, settings.detects_wrong_rate))),
             Some(boxed(FaintVoice)),
+            Some(boxed(Tampering::default())),
             settings.detects_speaker_change.then(|| boxed(SpeakerChange::default())),
         ];
         (Self(signals.into_iter().flatten().collect()), account.claim)

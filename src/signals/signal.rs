@@ -24,6 +24,11 @@ impl<'a> CallSoFar<'a> {
         Some(Probe::with_sketch(self.bundle, self.speech, self.totals.sketch(&self.bundle.engine, self.speech).ok()?))
     }
 
+    /// Whether the latest block is the first that counts. Scoring may have started again with it.
+    pub fn has_just_begun(&self) -> bool {
+        self.speech.len() == 1
+    }
+
     /// The claimed model's lead over its cohort, summed over the frames.
     pub fn summed_lead(&self) -> f64 {
         lead(&self.totals.frame_ratios)
@@ -76,10 +81,12 @@ impl From<Reason> for Verdict {
 }
 
 /// Something that a signal has found after the verdict.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Alert {
     /// Someone else has taken over an accepted call.
     SpeakerChange,
+    /// The voice of this entry has been heard.
+    Watchlist(FraudsterId),
 }
 
 pub trait Signal: Send + Sync {

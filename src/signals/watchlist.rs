@@ -5,9 +5,11 @@ use std::sync::Arc;
 use statrs::statistics::Statistics;
 
 use super::signal::{Answer, CallSoFar, Proposal, Signal, Verdict};
-use crate::claim::{Claim, Probe, VoiceList};
+use crate::bundle::Bundle;
+use crate::claim::{Claim, HeardVoice, Probe, VoiceList};
 use crate::decision::{FalseAcceptRate, Reason, lead};
-use crate::features::BLOCK_FRAMES;
+use crate::engine::Totals;
+use crate::features::{BLOCK_FRAMES, SpeechBlock, duration_of};
 use crate::ids::FraudsterId;
 
 pub const MOST_FRAUDSTERS: usize = 500;
@@ -23,6 +25,10 @@ const SUSPECT_GAP: f32 = 2.5;
 const CLEAR_GAP: f32 = 4.5;
 /// A suspect is heard for this much more speech between screenings.
 const FRAMES_BETWEEN_SCREENINGS: usize = 4 * BLOCK_FRAMES;
+/// More speech may raise a similarity by this much, divided by the root of the seconds heard so far.
+const MOST_SIMILARITY_GAIN: f32 = 0.4;
+/// A customer is not kept waiting for an entry whose similarity is this far under their own account's.
+const CLAIMED_SIMILARITY_LEAD: f32 = 0.1;
 
 pub type Watchlist = VoiceList<FraudsterId>;
 
@@ -30,12 +36,12 @@ pub type Watchlist = VoiceList<FraudsterId>;
 #[derive(Clone)]
 pub struct Screening {
     list: Arc<Watchlist>,
-    false_alarm_rate: FalseAcceptRate,
+    false_alarm_rate: f64,
 }
 
-enum Finding {
+pub enum Finding {
     Clear,
-    /// One entry stands out, or is favoured on a list too short to show that, but its score is low.
+    /// One entry stands out, but is unlikely to become a hit.
     Near,
     /// More speech may make it a hit.
     Suspect,
@@ -45,18 +51,57 @@ enum Finding {
 impl Screening {
     /// It is absent where there is nothing to screen for.
     pub fn new(list: Arc<Watchlist>, false_alarm_rate: Option<FalseAcceptRate>) -> Option<Self> {
-        Some(Self { false_alarm_rate: false_alarm_rate.filter(|_| !list.is_empty())?, list })
+        Some(Self { false_alarm_rate: false_alarm_rate.filter(|_| !list.is_empty())?.fraction(), list })
     }
 
     /// The entry whose voice an enrolment has.
-    pub fn fraudster_in(&self, probe: &Probe) -> Option<FraudsterId> {
-        match self.screen(probe, None) {
+    pub fn fraudster_in(&self, bundle: &Bundle, probe: &Probe) -> Option<FraudsterId> {
+        match self
+            .screen_by_network(bundle, probe.voice(), 0.0, None)
+            .unwrap_or_else(|| self.screen_by_gmms(probe, None))
+        {
             Finding::Hit(id) => Some(id),
             _ => None,
         }
     }
 
-    fn screen(&self, probe: &Probe, claimed: Option<&Claim>) -> Finding {
+    /// With half the rate of false alarms, for speech after a decision, which may be screened many times.
+    pub fn halved(&self) -> Self {
+        Self { false_alarm_rate: self.false_alarm_rate / 2.0, ..self.clone() }
+    }
+
+    /// `totals` are those of `speech`, which may have a `claim`.
+    pub fn screen(&self, bundle: &Bundle, speech: &[SpeechBlock], totals: &Totals, claim: Option<&Claim>) -> Finding {
+        let voice = HeardVoice { embedding: &totals.embedding, condition: &totals.condition };
+        let gain = MOST_SIMILARITY_GAIN / duration_of(totals.frames).as_secs_f32().sqrt();
+        let by_gmms = || {
+            let sketch = totals.sketch(&bundle.engine, speech);
+            sketch.map_or(Finding::Clear, |sketch| {
+                self.screen_by_gmms(&Probe::with_sketch(bundle, speech, sketch), claim)
+            })
+        };
+        self.screen_by_network(bundle, voice, gain, claim.and_then(|claim| claim.similarity(voice.embedding)))
+            .unwrap_or_else(by_gmms)
+    }
+
+    /// More speech may add up to `gain` to the similarity.
+    fn screen_by_network(
+        &self,
+        bundle: &Bundle,
+        voice: HeardVoice,
+        gain: f32,
+        claimed: Option<f32>,
+    ) -> Option<Finding> {
+        let nearest = self.list.most_similar(bundle, voice, self.false_alarm_rate / self.list.len() as f64)?;
+        Some(match nearest.margin {
+            0.0.. => Finding::Hit(nearest.id.clone()),
+            margin if margin < -gain => Finding::Clear,
+            _ if claimed > Some(nearest.similarity + CLAIMED_SIMILARITY_LEAD) => Finding::Near,
+            _ => Finding::Suspect,
+        })
+    }
+
+    fn screen_by_gmms(&self, probe: &Probe, claimed: Option<&Claim>) -> Finding {
         let scored = self.list.ranked(probe);
         let (nearest, entry) = scored[0];
         if let Some(claimed) = claimed {
@@ -70,7 +115,7 @@ impl Screening {
         }
 
         let likeness = self.list.likeness(entry, probe);
-        let margin_among = |contenders: usize| likeness.margin_at(self.false_alarm_rate.fraction() / contenders as f64);
+        let margin_among = |contenders: usize| likeness.margin_at(self.false_alarm_rate / contenders as f64);
         let spread = scored[1..].iter().map(|other| f64::from(other.0)).std_dev() as f32;
         let gap = scored.get(RIVALS).map_or(f32::INFINITY, |other| (nearest - other.0) / spread);
         // Each contender gets its share of the rate.
@@ -107,8 +152,7 @@ impl Signal for WatchlistSignal {
         if proposal.can_wait && call.totals.frames < self.next_screening {
             return Answer::Wait;
         }
-        let Some(probe) = call.probe() else { return Answer::Pass };
-        match self.screening.screen(&probe, Some(call.claim)) {
+        match self.screening.screen(call.bundle, call.speech, call.totals, Some(call.claim)) {
             Finding::Hit(id) => Answer::Veto(Verdict { fraudster: Some(id), ..Reason::Watchlist.into() }),
             Finding::Clear => Answer::Pass,
             // A weak likeness does not keep a customer waiting, but a caller who has not matched loses nothing by it.

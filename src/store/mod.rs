@@ -39,7 +39,7 @@ pub use speakers::enrolled::{Enrolled, SpeakerSpeech};
 pub use speakers::enrolling::{Change, NewSpeech, Permit};
 pub use speakers::erasure::Applied;
 pub use speakers::export::SpeakerExport;
-pub use speakers::fingerprints::FingerprintPiece;
+pub use speakers::fingerprints::{CallPart, FingerprintPiece};
 pub use speakers::lists::{Listed, ListedId, ListedVoice};
 pub use speakers::pool::{PoolMember, PoolSwap};
 pub use speakers::records::{Bar, SpeakerRecord, SpeakerState};

@@ -109,4 +109,8 @@ async fn with_campplus_a_new_deployment_accepts_its_first_customers_and_catches_
 
     served.object("watchlist add known assets/voices/ivrvoice-1.ogg");
     assert_eq!(client.decide("allison", &voice("ivrvoice-2")).await.reason(), Reason::Watchlist);
+    assert_eq!(client.decide("nobody", &voice("ivrvoice-2")).await.reason(), Reason::Watchlist);
+    assert_eq!(client.decide("nobody", &voice("june-2")).await.reason(), Reason::NotEnrolled);
+    served.object("watchlist add mule assets/voices/carlo-2.ogg");
+    assert_eq!(served.object("watchlist search mule")["speaker_id"], "carlo");
 }

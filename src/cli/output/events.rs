@@ -97,6 +97,7 @@ pub fn describe_alert(alert: &api::Alert) -> (Value, String) {
         "audio_seconds": alert.audio_seconds,
         "speaker_id": alert.speaker_id,
         "call_id": alert.call_id,
+        "fraudster_id": Some(&alert.fraudster_id).filter(|id| !id.is_empty()),
         "alert_id": alert.alert_id,
         "alert_time": timestamp(alert.alert_time),
     });

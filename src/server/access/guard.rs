@@ -50,7 +50,7 @@ fn need_of(path: &str) -> Need {
             "GetSpeaker" => &[Enrol, Review],
             "ListSpeakers" | "LockSpeaker" | "UnlockSpeaker" | "ListBundles" => &[Review],
             "ListAuditEvents" | "MarkDecision" | "GetErrorRates" => &[Review],
-            "AddFraudster" | "ListFraudsters" | "DeleteFraudster" => &[Review],
+            "AddFraudster" | "SearchWatchlist" | "ListFraudsters" | "DeleteFraudster" => &[Review],
             _ => &[Admin],
         }),
         _ => Need::OneOf(&[Admin]),

@@ -62,6 +62,8 @@ impl From<DecisionRecord> for api::Decision {
             Some(AudioDoubt::WrongSampleRate) => api::AudioDoubt::WrongSampleRate,
             Some(AudioDoubt::DifferentLine) => api::AudioDoubt::DifferentLine,
             Some(AudioDoubt::Faint) => api::AudioDoubt::Faint,
+            Some(AudioDoubt::Unnatural) => api::AudioDoubt::Unnatural,
+            Some(AudioDoubt::HeardBefore) => api::AudioDoubt::HeardBefore,
         };
         let context = record.context.as_ref();
         let claimed = context.and_then(|context| context.claim.as_deref()).unwrap_or(record.speaker.as_slice());
@@ -101,14 +103,25 @@ pub fn alert(event: &AuditEvent) -> Option<api::Alert> {
         Action::SpeakerChange => api::AlertKind::SpeakerChange,
         Action::FailCall => api::AlertKind::CallFailed,
         Action::NoAudio => api::AlertKind::NoAudio,
+        Action::WatchlistHit => api::AlertKind::Watchlist,
+        Action::WatchlistSpeaker => api::AlertKind::WatchlistSpeaker,
         _ => return None,
+    };
+    // The watchlist's events store only the entry's id.
+    let (fraudster_id, detail) = match kind {
+        api::AlertKind::Watchlist => (event.detail.clone(), format!("the caller has the voice of {}", event.detail)),
+        api::AlertKind::WatchlistSpeaker => {
+            (event.detail.clone(), format!("the speaker has the voice of {}", event.detail))
+        }
+        _ => (String::new(), event.detail.clone()),
     };
     Some(api::Alert {
         alert_id: event.id.clone(),
         call_id: text(event.call.as_ref()),
         speaker_id: text(event.speaker.as_ref()),
         kind: kind.into(),
-        detail: event.detail.clone(),
+        detail,
+        fraudster_id,
         audio_seconds: seconds(event.audio.unwrap_or_default()),
         alert_time: Some(event.at.into()),
     })

@@ -46,6 +46,7 @@ pub struct ClaimLookup {
     pub claimed: Result<ClaimedSpeaker, Reason>,
     /// The version of the pool that the cohort came from.
     pub pool_version: u64,
+    pub screening: Option<Screening>,
 }
 
 pub struct ClaimedSpeaker {
@@ -80,19 +81,18 @@ impl LoadedBundle {
         watchlist_rate: Option<FalseAcceptRate>,
     ) -> Result<ClaimLookup, ServerError> {
         let Pool { own, watchlist, agents, threshold_rise } = self.pool().await?;
-        let pool_version = own.version;
+        let (pool_version, screening) = (own.version, Screening::new(watchlist, watchlist_rate));
         let Some(StoredVoice { enrolled, state: SpeakerState::Enrolled, voiceprint: Some(voiceprint), recent_calls }) =
             self.voice(speaker).await?
         else {
             let state = self.store.speaker(speaker).await?.map(|record| record.state);
             // If the speaker is usable by this second read, they were locked at the first.
             let reason = SpeakerState::refusal_reason(state).unwrap_or(Reason::Locked);
-            return Ok(ClaimLookup { claimed: Err(reason), pool_version });
+            return Ok(ClaimLookup { claimed: Err(reason), pool_version, screening });
         };
         let claim = own.claim(&self.bundle, Some(speaker), &Arc::new(voiceprint)).with_threshold_rise(threshold_rise);
-        let account =
-            Account { claim, known_audio: recent_calls, screening: Screening::new(watchlist, watchlist_rate), agents };
-        Ok(ClaimLookup { claimed: Ok(ClaimedSpeaker { account, enrolled }), pool_version })
+        let account = Account { claim, known_audio: recent_calls, screening: screening.clone(), agents };
+        Ok(ClaimLookup { claimed: Ok(ClaimedSpeaker { account, enrolled }), pool_version, screening })
     }
 
     /// Reads a speaker's voice, and rebuilds its voiceprint from the kept speech if this bundle has none yet.
@@ -123,7 +123,7 @@ impl LoadedBundle {
         Ok(voice.and_then(|voice| Some((voice.enrolled.enrolment, voice.voiceprint?))))
     }
 
-    async fn listed_voiceprint(&self, entry: &Listed<impl ListedId>) -> Result<Option<Voiceprint>, ServerError> {
+    pub async fn listed_voiceprint(&self, entry: &Listed<impl ListedId>) -> Result<Option<Voiceprint>, ServerError> {
         let speech = match self.store.listed_voice(entry, self.bundle.version()).await? {
             None => return Ok(None),
             Some(ListedVoice::Built(voiceprint)) => return Ok(Some(*voiceprint)),

@@ -141,7 +141,7 @@ impl TrainerService {
                 }
                 Some(Input::HeldCallId(id)) => {
                     let call = id.parse().map_err(invalid("held_call_id"))?;
-                    let samples = self.store.held_speech(&call, speaker).await?;
+                    let samples = self.store.held_speech(&call, Some(speaker)).await?;
                     held_calls.push(call);
                     Step::Samples(samples)
                 }

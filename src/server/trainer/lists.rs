@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::state::{Reply, TrainerService};
 use super::uploads::{Recordings, Step, Upload, out_of_place};
+use crate::decision::Policy;
 use crate::enrolment::{EnrolmentError, LEAST_AGENT_SPEECH, VoiceSearch, voiceprint};
+use crate::features::{KeptSpeech, frames_in};
 use crate::ids::{AgentId, FraudsterId};
 use crate::server::api;
 use crate::server::compute::compute_heavy;
@@ -15,17 +17,29 @@ use crate::server::messages::paging::Page;
 use crate::signals::Agents;
 use crate::store::{Listed, ListedId};
 
-/// The steps of an upload whose first message was its id. The two methods' messages differ only in their types.
-macro_rules! steps {
-    ($input:path) => {
+/// A fraudster seldom stays on the line for long.
+const LEAST_FRAUDSTER_SPEECH: Duration = Duration::from_secs(6);
+/// Added speech pushes the oldest recordings out once an entry has this much.
+const MOST_FRAUDSTER_SPEECH: Duration = Duration::from_secs(120);
+
+/// A message of an upload, after its id.
+enum Message {
+    Step(Step),
+    HeldCall(String),
+}
+
+/// Reads the messages of either method, which differ in their types and in the `more` that one has.
+macro_rules! messages {
+    ($input:path $(, $more:ident => $made:expr)?) => {
         |request| {
             use $input as Input;
-            Some(match request.input? {
+            Some(Message::Step(match request.input? {
                 Input::Recording(format) => Step::Recording(format),
                 Input::Audio(bytes) => Step::Audio(bytes),
                 Input::Commit(commit) => Step::Commit(commit),
+                $(Input::$more(value) => return Some($made(value)),)?
                 _ => return None,
-            })
+            }))
         }
     };
 }
@@ -33,8 +47,10 @@ macro_rules! steps {
 const ID_FIRST: &str = "the first message must be the id, before any audio";
 
 /// How one list's recordings become a voiceprint.
-struct Intake<Request> {
-    step: fn(Request) -> Option<Step>,
+struct Intake<Id, Request> {
+    message: fn(Request) -> Option<Message>,
+    /// The entry that they are added to, with its speech.
+    earlier: Option<(Listed<Id>, Vec<KeptSpeech>)>,
     least_speech: Duration,
     /// Whose speech is left out.
     agents: Arc<Agents>,
@@ -45,17 +61,27 @@ impl TrainerService {
         &self,
         upload: &mut Upload<'_, api::AddFraudsterRequest>,
     ) -> Reply<api::AddFraudsterResponse> {
-        let Some(api::add_fraudster_request::Input::FraudsterId(id)) = upload.step().await?.input else {
-            return Err(invalid("fraudster_id")(ID_FIRST));
+        use api::add_fraudster_request::Input as First;
+        let (id, is_new) = match upload.step().await?.input {
+            Some(First::FraudsterId(id)) => (id, true),
+            Some(First::ExistingFraudsterId(id)) => (id, false),
+            _ => return Err(invalid("fraudster_id")(ID_FIRST)),
         };
         let id: FraudsterId = id.parse().map_err(invalid("fraudster_id"))?;
-        id.check_new().map_err(invalid("fraudster_id"))?;
-        let intake = Intake::<api::AddFraudsterRequest> {
-            step: steps!(api::add_fraudster_request::Input),
-            least_speech: self.config.least_enrolment_speech,
+        let (earlier, least_speech) = if is_new {
+            id.check_new().map_err(invalid("fraudster_id"))?;
+            (None, LEAST_FRAUDSTER_SPEECH.min(self.config.least_enrolment_speech))
+        } else {
+            (Some(self.store.listed_speech(&id).await?), Policy::LEAST_SPEECH)
+        };
+        let intake = Intake::<_, api::AddFraudsterRequest> {
+            message: messages!(api::add_fraudster_request::Input, HeldCallId => Message::HeldCall),
+            earlier,
+            least_speech,
             agents: self.models.active().pool().await?.agents,
         };
-        Ok(api::AddFraudsterResponse { fraudster: Some(self.add_listed(&id, upload, intake).await?.into()) })
+        let fraudster = Some(self.add_listed(&id, upload, intake).await?.into());
+        Ok(api::AddFraudsterResponse { fraudster, speaker_ids: self.report_speakers_like(id).await? })
     }
 
     pub(super) async fn add_agent(
@@ -67,8 +93,9 @@ impl TrainerService {
         };
         let id: AgentId = id.parse().map_err(invalid("agent_id"))?;
         id.check_new().map_err(invalid("agent_id"))?;
-        let intake = Intake::<api::AddAgentRequest> {
-            step: steps!(api::add_agent_request::Input),
+        let intake = Intake::<_, api::AddAgentRequest> {
+            message: messages!(api::add_agent_request::Input),
+            earlier: None,
             least_speech: LEAST_AGENT_SPEECH,
             agents: Arc::default(),
         };
@@ -79,25 +106,37 @@ impl TrainerService {
         &self,
         id: &Id,
         upload: &mut Upload<'_, Request>,
-        Intake { step, least_speech, agents }: Intake<Request>,
+        Intake { message, earlier, least_speech, agents }: Intake<Id, Request>,
     ) -> Reply<Listed<Id>> {
         let mut recordings = Recordings::default();
         let audio = loop {
-            let step = step(upload.step().await?).ok_or_else(out_of_place)?;
+            let step = match message(upload.step().await?).ok_or_else(out_of_place)? {
+                Message::Step(step) => step,
+                Message::HeldCall(call) => {
+                    Step::Samples(self.store.held_speech(&call.parse().map_err(invalid("held_call_id"))?, None).await?)
+                }
+            };
             if let Some(audio) = recordings.take(step, upload).await? {
                 break audio;
             }
         };
         let loaded = self.models.active();
         let bundle = Arc::clone(&loaded.bundle);
+        let (earlier, earlier_speech) = earlier.unzip();
         let (built, speech) = compute_heavy(move || -> Result<_, EnrolmentError> {
             let enrolment = audio.finish(VoiceSearch { bundle: &bundle, agents: &agents });
             enrolment.check(least_speech)?;
-            Ok((voiceprint(&bundle.engine, &enrolment.speech)?, enrolment.speech))
+            let mut speech = earlier_speech.unwrap_or_default();
+            let room = frames_in(MOST_FRAUDSTER_SPEECH).saturating_sub(KeptSpeech::total_frames(&enrolment.speech));
+            while KeptSpeech::total_frames(&speech) > room {
+                speech.remove(0);
+            }
+            speech.extend(enrolment.speech);
+            Ok((voiceprint(&bundle.engine, &speech)?, speech))
         })
         .await??;
         upload.grant.confirm().await?;
-        Ok(self.store.add_listed(id, &speech, loaded.bundle.version(), &built).await?)
+        Ok(self.store.add_listed(id, earlier.as_ref(), &speech, loaded.bundle.version(), &built).await?)
     }
 
     /// The messages of one page, and the next page's token.

@@ -16,6 +16,7 @@ mod retention;
 mod review;
 mod runner;
 mod schedule;
+mod search;
 mod service;
 mod speakers;
 pub mod state;

@@ -48,6 +48,7 @@ serve! {
     apply_erasures(api::ApplyErasuresRequest) -> api::ApplyErasuresResponse;
     get_retention(api::GetRetentionRequest) -> api::GetRetentionResponse;
     release_retention(api::ReleaseRetentionRequest) -> api::ReleaseRetentionResponse;
+    search_watchlist(api::SearchWatchlistRequest) -> api::SearchWatchlistResponse;
     list_fraudsters(api::ListFraudstersRequest) -> api::ListFraudstersResponse;
     delete_fraudster(api::DeleteFraudsterRequest) -> api::DeleteFraudsterResponse;
     list_agents(api::ListAgentsRequest) -> api::ListAgentsResponse;

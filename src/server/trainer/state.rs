@@ -27,6 +27,8 @@ pub struct TrainerService {
     pub(super) long_uploads: Semaphore,
     /// Bundles and networks are taken one at a time, since each is in memory several times over.
     pub(super) file_uploads: Semaphore,
+    /// A search reads every voiceprint, so they take turns.
+    pub(super) searches: Arc<Semaphore>,
 }
 
 impl TrainerService {
@@ -35,6 +37,15 @@ impl TrainerService {
             |path: &PathBuf| path.canonicalize().map_err(|cause| ServerError::CorpusRoot { path: path.clone(), cause });
         let corpus_root = config.corpus_root.as_ref().map(canonical).transpose()?;
         let [uploads, long_uploads, file_uploads] = [MOST_UPLOADS as usize, MOST_LONG_UPLOADS, 1].map(Semaphore::new);
-        Ok(Self { store, models, config, corpus_root, uploads, long_uploads, file_uploads })
+        Ok(Self {
+            store,
+            models,
+            config,
+            corpus_root,
+            uploads,
+            long_uploads,
+            file_uploads,
+            searches: Semaphore::new(1).into(),
+        })
     }
 }

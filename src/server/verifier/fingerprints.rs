@@ -1,4 +1,4 @@
-//! Stores the fingerprints of accepted calls as they go. One task writes for all calls, many pieces to a commit.
+//! Stores the fingerprints of calls as they go. One task writes for all calls, many pieces to a commit.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 
 use crate::server::compute::on_store_runtime;
 use crate::server::telemetry;
-use crate::store::{FingerprintPiece, Store};
+use crate::store::{CallPart, FingerprintPiece, Store};
 
 /// Room for a minute of a thousand calls, at 400 bytes a piece.
 const QUEUED_PIECES: usize = 1 << 16;
@@ -36,7 +36,7 @@ impl Default for FingerprintWriter {
 impl FingerprintWriter {
     /// Returns at once, unless the piece is its call's last.
     pub async fn add(&self, piece: FingerprintPiece) {
-        let (tried, waiting) = piece.is_last.then(oneshot::channel).unzip();
+        let (tried, waiting) = (piece.part != CallPart::Middle).then(oneshot::channel).unzip();
         if self.sender.try_send((piece, tried)).is_err() {
             tracing::error!("cannot keep a call's fingerprint, since the store is far behind");
         }

@@ -14,8 +14,8 @@ use crate::server::compute::on_store_runtime;
 use crate::server::error::ServerError;
 use crate::server::{api, telemetry};
 use crate::store::{
-    Action, Alert, Allowance, Attempt, DecisionContext, DecisionRecord, Enrolled, FingerprintPiece, Settlement,
-    SpeakerState, Store, StoreError,
+    Action, Alert, Allowance, Attempt, CallPart, DecisionContext, DecisionRecord, Enrolled, FingerprintPiece,
+    Settlement, SpeakerState, Store, StoreError,
 };
 
 /// An attempt that could not be taken back during an outage is tried again this often, for an hour.
@@ -233,7 +233,21 @@ impl CallRecorder {
         if !fingerprint.is_empty() || self.fingerprint_pieces > 0 {
             let id = format!("{decision}{:04}", self.fingerprint_pieces);
             self.fingerprint_pieces += 1;
-            self.calls.fingerprints.add(FingerprintPiece { claimed, id, fingerprint, is_last }).await;
+            let part = if is_last { CallPart::End } else { CallPart::Middle };
+            self.calls.fingerprints.add(FingerprintPiece { claimed, id, fingerprint, part }).await;
+        }
+    }
+
+    /// Keeps the `fingerprint` of an inconclusive call, for each speaker whom it tried.
+    pub async fn remember_unaccepted(&self, fingerprint: Fingerprint) {
+        for claimed in self.enrolled.iter().cloned() {
+            let piece = FingerprintPiece {
+                claimed,
+                id: String::new(),
+                fingerprint: fingerprint.clone(),
+                part: CallPart::Unaccepted,
+            };
+            self.calls.fingerprints.add(piece).await;
         }
     }
 

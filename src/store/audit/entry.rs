@@ -24,6 +24,8 @@ pub enum Action {
     SpeakerChange,
     FailCall,
     NoAudio,
+    WatchlistHit,
+    WatchlistSpeaker,
     Enrol,
     Replace,
     AddSpeech,
@@ -52,6 +54,7 @@ pub enum Action {
     EndJob,
     RotateKey,
     AddFraudster,
+    AddFraudsterSpeech,
     DeleteFraudster,
     AddAgent,
     DeleteAgent,
@@ -61,7 +64,14 @@ pub enum Action {
 
 impl Action {
     /// Decisions and alerts, which make up the feed.
-    pub const RESULTS: [Self; 4] = [Self::Decision, Self::SpeakerChange, Self::FailCall, Self::NoAudio];
+    pub const RESULTS: [Self; 6] = [
+        Self::Decision,
+        Self::SpeakerChange,
+        Self::FailCall,
+        Self::NoAudio,
+        Self::WatchlistHit,
+        Self::WatchlistSpeaker,
+    ];
 }
 
 /// The columns that every event has.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::ids::{CallId, SpeakerId};
+use crate::ids::{CallId, FraudsterId, SpeakerId};
 use crate::store::audit::actor::Actor;
-use crate::store::audit::entry::{Action, Entry};
+use crate::store::audit::entry::{Action, Entry, log};
 use crate::store::audit::events::AuditEvent;
 use crate::store::audit::ids::Stamp;
 use crate::store::error::StoreError;
@@ -20,6 +20,15 @@ pub struct Alert<'a> {
 }
 
 impl Store {
+    /// Raises an alert for each of the `speakers` who have this entry's voice.
+    pub async fn log_listed_speakers(&self, fraudster: &FraudsterId, speakers: &[SpeakerId]) -> Result<(), StoreError> {
+        let mut transaction = self.database.begin().await?;
+        for speaker in speakers {
+            log(&mut transaction, Action::WatchlistSpeaker, Some(speaker), fraudster.as_str()).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
     /// Returns the event even if it could not be stored, since the call's client must still be told.
     pub async fn log_alert(&self, alert: Alert<'_>) -> (AuditEvent, Result<(), StoreError>) {
         let (Alert { action, call, speaker, detail, audio }, stamp) = (alert, Stamp::now());

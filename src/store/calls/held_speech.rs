@@ -68,12 +68,14 @@ impl Store {
         .await
     }
 
-    /// Reads a call's speech to enrol it as `speaker`. It refuses if the call claimed someone else.
-    pub async fn held_speech(&self, call: &CallId, speaker: &SpeakerId) -> Result<Vec<f32>, StoreError> {
+    /// Reads a call's speech to enrol it as `speaker`, and refuses if the call claimed someone else. With no speaker, it
+    /// is for the watchlist, and any claim will do.
+    pub async fn held_speech(&self, call: &CallId, speaker: Option<&SpeakerId>) -> Result<Vec<f32>, StoreError> {
         let query = sqlx::query("SELECT * FROM held_speech WHERE call_id = $1 AND expires_at > $2 ORDER BY id");
         let mut samples = Vec::new();
         for row in self.database.all(query.bind(call.as_str()).bind(now())).await? {
-            if row.optional::<SpeakerId>("speaker")?.is_some_and(|claimed| claimed != *speaker) {
+            if row.optional::<SpeakerId>("speaker")?.zip(speaker).is_some_and(|(claimed, speaker)| claimed != *speaker)
+            {
                 return Err(Refusal::OtherClaim.into());
             }
             let (key, sealed) = (self.row_key(KeyedTable::HeldSpeech, &row)?, row.try_get::<Vec<u8>, _>("speech")?);

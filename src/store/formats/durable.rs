@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::v1;
+use super::{v1, v2};
 use crate::features::{Fingerprint, KeptSpeech};
 use crate::store::crypto::key::Key;
 use crate::store::crypto::sealing::{Sealable, UNVERSIONED};
@@ -84,17 +84,23 @@ impl Sealable for Vec<f32> {
 }
 
 impl Sealable for Fingerprints {
-    const LAYOUT: u16 = 1;
+    const LAYOUT: u16 = 2;
 
     fn encode(&self) -> Vec<u8> {
-        to_bytes(&v1::Fingerprints { enrolment: self.enrolment.hashes().into(), calls: self.calls.hashes().into() })
+        let stored =
+            |live: &Fingerprint| v2::Fingerprint { hashes: live.hashes().into(), contours: live.contours().into() };
+        to_bytes(&v2::Fingerprints([&self.enrolment, &self.calls, &self.unaccepted].map(stored)))
     }
 
     fn decode(layout: u16, bytes: &[u8]) -> Option<Self> {
-        from_v1(layout, bytes).map(|stored: v1::Fingerprints| Self {
-            enrolment: Fingerprint::from_hashes(stored.enrolment),
-            calls: Fingerprint::from_hashes(stored.calls),
-        })
+        let [enrolment, calls, unaccepted] = if layout == 2 {
+            let v2::Fingerprints(stored) = postcard::from_bytes(bytes).ok()?;
+            stored.map(|stored| Fingerprint::from_hashes(stored.hashes).with_contours(stored.contours))
+        } else {
+            let stored: v1::Fingerprints = from_v1(layout, bytes)?;
+            [stored.enrolment, stored.calls, Vec::new()].map(Fingerprint::from_hashes)
+        };
+        Some(Self { enrolment, calls, unaccepted })
     }
 }
 
@@ -121,8 +127,18 @@ mod tests {
         let speaker: SpeakerSpeech = pinned(&[&recordings[..], &[1]].concat());
         assert_eq!((speaker.recordings[0].frames(), speaker.from_enrolment), (1, 1));
 
-        let fingerprints: Fingerprints = pinned(&[1, 0xac, 0x02, 2, 5, 6]);
-        assert_eq!(fingerprints.enrolment.hashes(), [300]);
-        assert_eq!(fingerprints.calls.hashes(), [5, 6]);
+        for layout in [UNVERSIONED, 1] {
+            let fingerprints = Fingerprints::decode(layout, &[1, 0xac, 0x02, 2, 5, 6]).unwrap();
+            assert_eq!(fingerprints.enrolment.hashes(), [300]);
+            assert_eq!(fingerprints.calls.hashes(), [5, 6]);
+        }
+    }
+
+    #[test]
+    fn layout_2_keeps_its_bytes() {
+        let bytes = [1, 1, 1, 2, 1, 3, 0, 1, 4, 1, 5];
+        let fingerprints = Fingerprints::decode(2, &bytes).unwrap();
+        assert_eq!([fingerprints.enrolment.contours(), fingerprints.unaccepted.hashes()], [[2], [4]]);
+        assert_eq!(fingerprints.encode(), bytes);
     }
 }

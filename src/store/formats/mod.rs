@@ -5,4 +5,5 @@
 
 mod durable;
 mod v1;
+mod v2;
 mod voiceprint;

@@ -55,7 +55,7 @@ impl Store {
         let held = sqlx::query("SELECT DISTINCT call_id FROM held_speech WHERE speaker = $1 AND expires_at > $2");
         for row in self.database.all(held.bind(speaker.as_str()).bind(now())).await? {
             let call = row.parsed("call_id")?;
-            let samples = self.held_speech(&call, speaker).await?;
+            let samples = self.held_speech(&call, Some(speaker)).await?;
             export.held_speech.push((call, samples));
         }
         for row in self

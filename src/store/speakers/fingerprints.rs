@@ -1,4 +1,4 @@
-//! Fingerprints of a speaker's enrolment and last accepted calls, for replay detection. They hold no audio.
+//! Fingerprints of a speaker's enrolment and last calls, for replay detection. They hold no audio.
 
 use sqlx::AnyConnection;
 
@@ -13,23 +13,34 @@ use crate::store::handle::Store;
 
 /// Eight minutes of speech are remembered from enrolments, and as much again from calls.
 const MOST_FRAMES: usize = 48_000;
+/// Two minutes are remembered from inconclusive calls.
+const MOST_UNACCEPTED_FRAMES: usize = 12_000;
 
-/// The two kinds are kept apart, so that new calls never push the enrolment out.
+/// The kinds are kept apart, so that calls never push the enrolment out, nor failed calls the accepted ones.
 #[derive(Default)]
 pub struct Fingerprints {
     pub enrolment: Fingerprint,
     pub calls: Fingerprint,
+    pub unaccepted: Fingerprint,
 }
 
-/// The next stretch of an accepted call's fingerprint.
+/// The next stretch of a call's fingerprint.
 #[derive(Clone)]
 pub struct FingerprintPiece {
     pub claimed: Enrolled,
     /// Sorts a call's pieces together, and in their order.
     pub id: String,
     pub fingerprint: Fingerprint,
-    /// Whether the call has ended.
-    pub is_last: bool,
+    pub part: CallPart,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum CallPart {
+    /// Of an accepted call that goes on.
+    Middle,
+    End,
+    /// All of an inconclusive call.
+    Unaccepted,
 }
 
 /// The result of searching a speaker's accepted calls for a new call's audio.
@@ -101,7 +112,7 @@ impl Store {
         }
     }
 
-    /// Remembers speech that calls had after their accepts, in one transaction. A piece gets a small row of its own, so
+    /// Remembers speech that calls had after their accepts or without one, in one transaction. A piece gets a small row of its own, so
     /// that the speaker's whole fingerprint is written only once for each call.
     pub async fn add_fingerprints(&self, mut pieces: Vec<FingerprintPiece>) -> Result<(), StoreError> {
         // Every verifier locks speakers in the same order, so that no two wait on each other.
@@ -114,9 +125,8 @@ impl Store {
                 let hold = sqlx::query(hold).bind(speaker.as_str()).bind(enrolled_at);
                 let row = hold.fetch_optional(&mut *transaction).await?;
                 let Some(key) = row.and_then(|row| self.speaker_key(&row).ok()) else { continue };
-                let with_pieces =
-                    |earlier| some.iter().map(|piece| &piece.fingerprint).fold(earlier, Fingerprints::with_call);
-                if some.iter().any(|piece| piece.is_last) {
+                let with_pieces = |earlier| some.iter().fold(earlier, Fingerprints::with_piece);
+                if some.iter().any(|piece| piece.part != CallPart::Middle) {
                     let earlier = Fingerprints::read(&mut transaction, speaker, &key).await?;
                     with_pieces(earlier).write(&mut transaction, speaker, &key).await?;
                 } else {
@@ -166,7 +176,16 @@ impl Fingerprints {
         self
     }
 
+    fn with_piece(mut self, piece: &FingerprintPiece) -> Self {
+        if piece.part != CallPart::Unaccepted {
+            return self.with_call(&piece.fingerprint);
+        }
+        self.unaccepted.append(&piece.fingerprint, MOST_UNACCEPTED_FRAMES);
+        self
+    }
+
     pub fn joined(mut self) -> Fingerprint {
+        self.calls.append(&self.unaccepted, usize::MAX);
         self.calls.append(&self.enrolment, usize::MAX);
         self.calls
     }

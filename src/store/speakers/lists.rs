@@ -16,7 +16,7 @@ use crate::store::audit::entry::{Action, log};
 use crate::store::crypto::key::Key;
 use crate::store::crypto::master_keys::KeyedTable;
 use crate::store::crypto::purpose::Purpose;
-use crate::store::database::columns::{Columns, now};
+use crate::store::database::columns::{Columns, micros, now};
 use crate::store::database::connections::Query;
 use crate::store::error::{Refusal, StoreError};
 use crate::store::handle::Store;
@@ -92,14 +92,22 @@ fn voiceprint_of<'a>(id: &'a impl ListedId, bundle: &'a BundleVersion) -> Purpos
 }
 
 impl Store {
+    /// With `earlier`, the speech takes the place of that entry's, of which it must hold whatever is to be kept.
     pub async fn add_listed<Id: ListedId>(
         &self,
         id: &Id,
+        earlier: Option<&Listed<Id>>,
         speech: &[KeptSpeech],
         bundle: &BundleVersion,
         voiceprint: &Voiceprint,
     ) -> Result<Listed<Id>, StoreError> {
         let (mut transaction, key) = (self.database.begin_exclusive().await?, Key::random());
+        if let Some(earlier) = earlier {
+            let delete = query::<Id>("DELETE FROM {list} WHERE enrolment = $1").bind(&earlier.enrolment);
+            if delete.execute(&mut *transaction).await?.rows_affected() == 0 {
+                return Err(Refusal::ChangedMeanwhile.into());
+            }
+        }
         let count: i64 = query::<Id>("SELECT COUNT(*) FROM {list}").fetch_one(&mut *transaction).await?.try_get(0)?;
         if count >= Id::LIST.most as i64 {
             return Err(Id::LIST.full.into());
@@ -111,7 +119,7 @@ impl Store {
         )
         .bind(id.as_ref())
         .bind(Uuid::new_v4().to_string())
-        .bind(now())
+        .bind(earlier.map_or_else(now, |earlier| micros(earlier.added_at)))
         .bind(KeptSpeech::total_frames(speech) as i64)
         .bind(master.id())
         .bind(master.seal(Id::LIST.table.purpose(id.as_ref()), &key))
@@ -121,7 +129,8 @@ impl Store {
         .await?;
         let added = listed(&row.ok_or(Refusal::NameTaken)?)?;
         pool::advance(&mut transaction).await?;
-        log(&mut transaction, Id::LIST.add, None, id.as_ref()).await?;
+        let action = if earlier.is_some() { Action::AddFraudsterSpeech } else { Id::LIST.add };
+        log(&mut transaction, action, None, id.as_ref()).await?;
         transaction.commit().await?;
         Ok(added)
     }
@@ -143,6 +152,18 @@ impl Store {
         self.database.all(all).await?.iter().map(listed).collect()
     }
 
+    /// An entry with its kept speech.
+    pub async fn listed_speech<Id: ListedId>(&self, id: &Id) -> Result<(Listed<Id>, Vec<KeptSpeech>), StoreError> {
+        let entry = self.listed::<Id>().await?.into_iter().find(|entry| entry.id == *id).ok_or(Id::LIST.missing)?;
+        let speech = self.speech_of(&entry).await?.ok_or(Id::LIST.missing)?;
+        Ok((entry, speech))
+    }
+
+    async fn speech_of(&self, entry: &Listed<impl ListedId>) -> Result<Option<Vec<KeptSpeech>>, StoreError> {
+        let Some((key, sealed)) = self.listed_column(entry, "speech").await? else { return Ok(None) };
+        key.open(Purpose::Speech { speaker: entry.id.as_ref() }, &sealed).map(Some)
+    }
+
     /// Gives the speech if the stored voiceprint is for another bundle or has another layout, and `None` if the entry
     /// has been deleted.
     pub async fn listed_voice(
@@ -154,8 +175,7 @@ impl Store {
         if let Ok(voiceprint) = key.open(voiceprint_of(&entry.id, bundle), &sealed) {
             return Ok(Some(ListedVoice::Built(Box::new(voiceprint))));
         }
-        let Some((key, sealed)) = self.listed_column(entry, "speech").await? else { return Ok(None) };
-        Ok(Some(ListedVoice::Speech(key.open(Purpose::Speech { speaker: entry.id.as_ref() }, &sealed)?)))
+        Ok(self.speech_of(entry).await?.map(ListedVoice::Speech))
     }
 
     /// An entry holds one voiceprint, so this replaces the one for any other bundle.

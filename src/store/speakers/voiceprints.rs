@@ -26,7 +26,7 @@ pub struct StoredVoice {
     pub state: SpeakerState,
     /// Absent until it has been built for the bundle.
     pub voiceprint: Option<Voiceprint>,
-    /// Covers the speaker's enrolment audio and their last accepted calls.
+    /// Covers the speaker's enrolment audio and their last calls.
     pub recent_calls: Fingerprint,
 }
 
@@ -54,10 +54,8 @@ impl Store {
         );
         let row = self.database.optional(query.bind(speaker.as_str()).bind(&bundle.0)).await?;
         let Some(row) = row else { return Ok(None) };
-        let (enrolled, sealed) = (self.enrolled(&row)?, row.try_get::<Option<Vec<u8>>, _>("voiceprint")?);
-        let purpose = Purpose::Voiceprint { speaker: speaker.as_str(), bundle: &bundle.0 };
-        // A voiceprint that is damaged or has another layout counts as absent, and is rebuilt from the kept speech.
-        let voiceprint = sealed.and_then(|sealed| enrolled.key.open(purpose, &sealed).ok());
+        let enrolled = self.enrolled(&row)?;
+        let voiceprint = voiceprint_in(&row, &enrolled, bundle);
         let fingerprints =
             async { Fingerprints::read(&mut *self.database.reader().await?, speaker, &enrolled.key).await };
         let recent_calls = with_timeout(fingerprints).await?.joined();
@@ -108,6 +106,23 @@ impl Store {
         rows.iter().map(entry).collect()
     }
 
+    /// Up to `most` speakers whose ids follow `after`, each with their voiceprint if it has been built for `bundle`.
+    pub async fn voiceprints(
+        &self,
+        bundle: &BundleVersion,
+        after: &str,
+        most: u32,
+    ) -> Result<Vec<(SpeakerId, Option<Voiceprint>)>, StoreError> {
+        let query = sqlx::query(
+            "SELECT speakers.*, voiceprints.sealed AS voiceprint FROM speakers
+             LEFT JOIN voiceprints ON speaker = id AND bundle = $1 WHERE id > $2 ORDER BY id LIMIT $3",
+        );
+        let rows = self.database.all(query.bind(&bundle.0).bind(after).bind(i64::from(most))).await?;
+        let voiceprint =
+            |row: &AnyRow| self.enrolled(row).ok().and_then(|enrolled| voiceprint_in(row, &enrolled, bundle));
+        rows.iter().map(|row| Ok((row.parsed("id")?, voiceprint(row)))).collect()
+    }
+
     /// Deletes the voiceprints of retired bundles, and those in a layout that this version does not read.
     pub async fn prune_voiceprints(&self) -> Result<(), StoreError> {
         // Unlike `<>`, two ranges can use the index.
@@ -132,6 +147,12 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// A voiceprint that is damaged or has another layout counts as absent, and is rebuilt from the kept speech.
+fn voiceprint_in(row: &AnyRow, enrolled: &Enrolled, bundle: &BundleVersion) -> Option<Voiceprint> {
+    let purpose = Purpose::Voiceprint { speaker: enrolled.speaker.as_str(), bundle: &bundle.0 };
+    enrolled.key.open(purpose, row.try_get::<Option<&[u8]>, _>("voiceprint").ok()??).ok()
 }
 
 pub fn insert_voiceprint(enrolled: &Enrolled, bundle: &BundleVersion, voiceprint: &Voiceprint) -> Query<'static> {

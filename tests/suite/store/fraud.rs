@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use rand::rngs::ChaCha8Rng;
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use voicegate::features::Fingerprint;
 use voicegate::server::api::verify_response::Event;
@@ -11,7 +12,8 @@ use voicegate::store::{AuditFilter, DecisionRecord, Store};
 use crate::support::deployment::Deployment;
 use crate::support::eventually;
 use crate::support::grpc::{Client, audio, cause, continuous, decision_in, start};
-use crate::support::sounds::{SECOND, voice};
+use crate::support::lines::{on_speakerphone, over};
+use crate::support::sounds::{SECOND, noise, quicker, resampled, voice, write_wav};
 
 #[tokio::test]
 async fn a_known_fraudster_is_stopped_in_calls_and_enrolments_and_has_the_attempts_of_any_caller() {
@@ -44,6 +46,99 @@ async fn a_known_fraudster_is_stopped_in_calls_and_enrolments_and_has_the_attemp
     served.object("watchlist delete carlo");
     assert_eq!(client.decide("allison", &voice("impostor")).await.reason(), Reason::Mismatch);
     assert_eq!(deployment.count("fraudsters").await, 0);
+}
+
+#[tokio::test]
+async fn a_new_entry_reports_its_accounts_and_is_caught_with_no_account_and_after_an_accept() {
+    let deployment = Deployment::new().await;
+    let (served, client) = deployment.serve_allison(&[]).await;
+    client.enrol("mule", &voice("carlo-1")).await.unwrap();
+    client.enrol("june", &voice("june-1")).await.unwrap();
+    let added = served.run("watchlist add carlo assets/voices/carlo-1.ogg").succeeded().objects();
+    assert_eq!((added.len(), added[0]["speaker_id"].as_str()), (2, Some("mule")));
+    assert_eq!(served.run("watchlist search carlo").objects(), added[..1]);
+    assert_eq!(served.object("audit --speaker mule")["action"], "watchlist_speaker");
+
+    let unenrolled = client.decide("nobody", &voice("carlo-2")).await;
+    assert_eq!((unenrolled.reason(), unenrolled.fraudster_id.as_str()), (Reason::Watchlist, "carlo"));
+    for samples in [voice("june-2"), Vec::new()] {
+        assert_eq!(client.decide("nobody", &samples).await.reason(), Reason::NotEnrolled);
+    }
+    for (later, fraudsters) in [("carlo-2", &["carlo"][..]), ("june-2", &[])] {
+        let inputs = audio(&[&voice("allison-2")[..6 * SECOND], &voice(later)].concat());
+        let events = client.call(api::Start { keep_open: true, ..start("allison") }, inputs).await.unwrap();
+        assert_eq!(decision_in(&events).reason(), Reason::Match);
+        let alerted = events
+            .iter()
+            .filter_map(|event| if let Event::Alert(alert) = event { Some(&alert.fraudster_id) } else { None });
+        assert_eq!(alerted.collect::<Vec<_>>(), fraudsters);
+    }
+}
+
+#[tokio::test]
+async fn an_entry_is_taken_from_a_short_held_call_and_grows() {
+    let deployment = Deployment::new().await;
+    let (served, client) = deployment.serve_allison(&[]).await;
+    let (speech, file) = (voice("carlo-1"), deployment.path().join("short.wav"));
+    client.call(api::Start { hold_speech: true, ..start("allison") }, audio(&speech[..8 * SECOND])).await.unwrap();
+    write_wav(&file, &[&speech[10 * SECOND..14 * SECOND]]);
+    served.run(&format!("watchlist add carlo {}", file.display())).assert_error("not enough speech");
+    served.run(&format!("watchlist add carlo {} --add", file.display())).assert_error("no such fraudster");
+    let first = served.object("watchlist add carlo --from-call call");
+    let grown = served.object(&format!("watchlist add carlo {} --add", file.display()));
+    assert!(grown["speech_seconds"].as_f64().unwrap() > first["speech_seconds"].as_f64().unwrap() + 2.0);
+    assert_eq!(grown["create_time"], first["create_time"]);
+}
+
+/// Plays pieces of 60 ms with some left out or repeated, which keeps the pitch.
+fn at_tempo(samples: &[f32], tempo: f32) -> Vec<f32> {
+    let starts = (0..).map(|piece| (piece as f32 * 480.0 * tempo) as usize);
+    starts.map_while(|start| samples.get(start..start + 480)).flatten().copied().collect()
+}
+
+#[tokio::test]
+async fn a_copy_at_another_speed_or_tempo_is_not_accepted() {
+    let deployment = Deployment::guarded().await;
+    let (_served, client) = deployment.serve_allison(&["--shadow", "--false-accept-rate", "0.1"]).await;
+    let enrolment = &voice("allison-1")[..12 * SECOND];
+    let spoilt = over(&on_speakerphone(&at_tempo(enrolment, 1.1)), &noise(12), 25.0);
+    let copies = [
+        spoilt,
+        quicker(enrolment, 4),
+        resampled(enrolment, 8400),
+        at_tempo(enrolment, 0.8),
+        at_tempo(enrolment, 1.25),
+    ];
+    let mut reasons = Vec::new();
+    for copy in copies {
+        reasons.push(client.decide("allison", &copy).await.reason());
+    }
+    assert!(!reasons.contains(&Reason::Match) && reasons[1..].contains(&Reason::Replay), "{reasons:?}");
+    assert_eq!(client.decide("allison", &voice("allison-2")).await.reason(), Reason::Match);
+}
+
+#[tokio::test]
+async fn speech_that_is_reversed_or_chopped_is_not_accepted() {
+    let (_deployment, _daemon, client) = Deployment::with_allison().await;
+    let speech = voice("allison-2");
+    let mut pieces: Vec<&[f32]> = speech.chunks(SECOND / 10).collect();
+    pieces.shuffle(&mut ChaCha8Rng::seed_from_u64(0));
+    let backwards: Vec<f32> = speech.iter().rev().copied().collect();
+    let made = [client.decide("allison", &pieces.concat()).await, client.decide("allison", &backwards).await];
+    assert!(made.iter().all(|made| made.reason() != Reason::Match), "{made:?}");
+    assert!(made.iter().any(|made| made.audio_doubt() == api::AudioDoubt::Unnatural), "{made:?}");
+}
+
+#[tokio::test]
+async fn a_recording_that_ended_inconclusive_is_not_fresh_the_next_time() {
+    let deployment = Deployment::guarded().await;
+    let (_served, client) = deployment.serve_allison(&[]).await;
+    let (speech, patient) = (voice("allison-2"), Some(api::Policy { min_speech_seconds: 15.0, ..Default::default() }));
+    let (first, fresh) = speech.split_at(8 * SECOND);
+    let events = client.call(api::Start { policy: patient, ..start("allison") }, audio(first)).await.unwrap();
+    assert_eq!(decision_in(&events).reason(), Reason::NotEnoughSpeech);
+    assert_eq!(client.decide("allison", first).await.reason(), Reason::Replay);
+    assert_eq!(client.decide("allison", fresh).await.reason(), Reason::Match);
 }
 
 #[tokio::test]

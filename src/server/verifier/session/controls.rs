@@ -88,11 +88,11 @@ impl Session<'_> {
         }
         self.recorder.claim = Some(claim.clone());
         self.assign_held_speech(&claim).await?;
-        let (mut accounts, watchlist_rate) = (Vec::new(), self.calls.config.signals.watchlist);
+        let (mut accounts, mut watchlist, watchlist_rate) = (Vec::new(), None, self.calls.config.signals.watchlist);
         for speaker in claim.iter() {
-            let ClaimLookup { claimed, pool_version } =
+            let ClaimLookup { claimed, pool_version, screening } =
                 telemetry::timed("claim", self.loaded.claim(speaker, watchlist_rate)).await?;
-            self.recorder.pool_version = pool_version;
+            (self.recorder.pool_version, watchlist) = (pool_version, screening);
             if claimed.as_ref().is_err_and(|reason| *reason == Reason::OptedOut) {
                 *self.call.tap() = None;
             }
@@ -102,7 +102,7 @@ impl Session<'_> {
                 account
             }));
         }
-        self.call.handle_joint_claim(accounts);
+        self.call.handle_joint_claim(accounts, watchlist);
         Ok(())
     }
 

@@ -64,6 +64,9 @@ impl Session<'_> {
                 }
                 let record =
                     self.recorder.decide(made, self.call.fraudster().cloned(), self.call.take_fingerprint()).await;
+                if let Some(fingerprint) = self.call.take_used_up_fingerprint() {
+                    self.recorder.remember_unaccepted(fingerprint).await;
+                }
                 if self.recorder.hides_scores {
                     self.call.handle_silence();
                     self.unsent.retain(|event| !matches!(event, Event::Score(_)));
@@ -71,9 +74,12 @@ impl Session<'_> {
                 self.client.has_decision = true;
                 self.unsent.push_back(Event::Decision(record.into()));
             }
-            call::Event::Alert { alert: Alert::SpeakerChange, audio } => {
-                let alert =
-                    self.recorder.alert(Action::SpeakerChange, "someone else has taken over", Some(audio)).await;
+            call::Event::Alert { alert, audio } => {
+                let (action, detail) = match &alert {
+                    Alert::SpeakerChange => (Action::SpeakerChange, "someone else has taken over"),
+                    Alert::Watchlist(fraudster) => (Action::WatchlistHit, fraudster.as_str()),
+                };
+                let alert = self.recorder.alert(action, detail, Some(audio)).await;
                 self.unsent.extend(alert.map(Event::Alert));
             }
         }

@@ -187,10 +187,10 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Speech after an accept could be replayed later, so it is still read and fingerprinted if the client sends it
+    /// Speech after an accept could be replayed later, so it is still fingerprinted and screened if the client sends it
     /// regardless, as a recording does.
     fn wants_input(&self) -> bool {
-        !self.call.is_over() || self.stays_open || (self.call.is_remembering() && self.is_recording())
+        !self.call.is_over() || self.stays_open || (self.call.is_listening() && self.is_recording())
     }
 
     fn audio(&self) -> Duration {
