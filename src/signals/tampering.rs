@@ -5,8 +5,8 @@ use crate::decision::{AudioDoubt, Reason};
 use crate::features::{Spectrogram, tampering};
 
 /// Speech over these log odds is never accepted. Speech within the margin under them is heard for longer, where it can be.
-const MOST_LOG_ODDS: f32 = 0.0;
-const MARGIN: f32 = 0.3;
+const MOST_LOG_ODDS: f32 = 0.2;
+const MARGIN: f32 = 0.2;
 
 #[derive(Default)]
 pub struct Tampering {
