@@ -21,6 +21,7 @@ pub use encoding::Encoding;
 pub use file::{AudioFile, FileError, read_channel, read_samples};
 pub use folder::{audio_files, has_audio_extension, may_be_audio, visible_files};
 pub use format::AudioFormat;
+pub use frames::{Coding, FrameDecoder};
 pub use resample::Resampler;
 pub use stream::StreamDecoder;
 pub use voices::{VOICES, built_in_samples};

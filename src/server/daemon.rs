@@ -16,7 +16,7 @@ use tonic::service::Routes;
 
 use super::access::guard::{Guard, guard};
 use super::access::tls::Tls;
-use super::adapters::adapter::{Adapter, Endpoint, authenticated};
+use super::adapters::adapter::{Adapter, Endpoint, Host, authenticated};
 use super::api::trainer_server::TrainerServer;
 use super::api::verifier_server::VerifierServer;
 use super::config::{Config, Role};
@@ -95,7 +95,7 @@ impl Daemon {
             background: JoinSet::new(),
         };
 
-        let adapter_routes = daemon.start_adapters(adapters)?;
+        let adapter_routes = daemon.start_adapters(adapters, tls.clone())?;
         let mut api = with_reflection(Routes::new(health_service.max_decoding_message_size(SMALL_MESSAGE_BYTES)));
         if verifies {
             let service = VerifierService::new(Arc::clone(&daemon.calls), daemon.closed.clone());
@@ -123,18 +123,21 @@ impl Daemon {
     }
 
     /// Listens for the adapters that have an address of their own, and returns the routes of the others.
-    fn start_adapters(&mut self, adapters: Vec<Box<dyn Adapter>>) -> Result<Router, ServerError> {
+    fn start_adapters(
+        &mut self,
+        adapters: Vec<Box<dyn Adapter>>,
+        tls: Option<Arc<Tls>>,
+    ) -> Result<Router, ServerError> {
+        let host = Host { calls: Arc::clone(&self.calls), tls, draining: self.readiness.draining.clone() };
         let mut all_routes = Router::new();
         for adapter in adapters {
-            match adapter.endpoint(Arc::clone(&self.calls)) {
+            match adapter.endpoint(host.clone())? {
                 Endpoint::Http { routes, authenticate } => {
                     all_routes = all_routes.merge(authenticated(routes, authenticate))
                 }
-                Endpoint::Socket { name, address, serve } => {
-                    let listener = Listener::bind(address)?;
-                    tracing::info!(adapter = name, address = %listener.address, "adapter started");
-                    self.adapter_addresses.insert(name, listener.address);
-                    self.listeners.spawn(listener.accept(self.readiness.draining.clone(), serve));
+                Endpoint::Own { addresses, serve } => {
+                    self.adapter_addresses.extend(addresses);
+                    self.listeners.spawn(serve);
                 }
             }
         }

@@ -13,7 +13,7 @@ use crate::server::api::watch_call_response::Event;
 pub enum Command {
     /// Announce a call, so that it can be steered by its id
     Register {
-        /// AudioSocket's UUID, Twilio's call SID, or a gRPC call's id
+        /// The id that the phone system or the gRPC client gives the call
         call_id: String,
         /// Who the caller claims to be, if that is known yet
         speaker: Option<String>,

@@ -23,7 +23,7 @@ pub struct Settings {
     /// The address for gRPC
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051", value_parser = parse_address)]
     listen: SocketAddr,
-    /// The address for probes, metrics, the console, the API as JSON, and Twilio
+    /// The address for probes, metrics, the console, the API as JSON, and the WebSocket adapters
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     http: Option<SocketAddr>,
     /// Run one role, not both

@@ -16,6 +16,8 @@ pub enum Denial {
     WrongRole(KeyRole),
     #[error("a daemon without API keys serves only its own page, at a loopback address")]
     ForeignOrigin,
-    #[error("the request does not carry {0}'s signature for the configured URL")]
+    #[error("the request does not carry {0}'s signature for this URL")]
     BadSignature(&'static str),
+    #[error("the request does not carry the configured user and password")]
+    BadPassword,
 }

@@ -8,9 +8,10 @@ use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::middleware::{Next, from_fn};
 use futures_util::future::BoxFuture;
-use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
 
 use crate::server::access::denial::Denial;
+use crate::server::access::tls::Tls;
 use crate::server::config::Config;
 use crate::server::error::ServerError;
 use crate::server::http::errors::error_response;
@@ -35,19 +36,27 @@ pub trait Adapter: Send + Sync {
     /// Says why it cannot run with the daemon's other settings, if it cannot.
     fn problem(&self, config: &Config) -> Option<&'static str>;
 
-    fn endpoint(self: Box<Self>, calls: Arc<Calls>) -> Endpoint;
+    fn endpoint(self: Box<Self>, host: Host) -> Result<Endpoint, ServerError>;
+}
+
+/// What the daemon lends an adapter.
+#[derive(Clone)]
+pub struct Host {
+    pub calls: Arc<Calls>,
+    pub tls: Option<Arc<Tls>>,
+    /// Cancelled once the daemon takes no new calls.
+    pub draining: CancellationToken,
 }
 
 /// Decides from its head whether a request may reach an adapter's routes.
 pub type Authenticate = Arc<dyn Fn(&Parts) -> Result<(), Denial> + Send + Sync>;
-pub type ServeSocket = Box<dyn Fn(TcpStream) -> BoxFuture<'static, ()> + Send + Sync>;
 
 /// Where an adapter takes its calls.
 pub enum Endpoint {
     /// At the daemon's HTTP address, with `authenticate` in place of API keys.
     Http { routes: Router, authenticate: Authenticate },
-    /// At a TCP address of its own. `serve` gets each connection, and must authenticate it.
-    Socket { name: &'static str, address: SocketAddr, serve: ServeSocket },
+    /// At named addresses of its own. `serve` authenticates each call, and returns after the last once the daemon drains.
+    Own { addresses: Vec<(&'static str, SocketAddr)>, serve: BoxFuture<'static, ()> },
 }
 
 pub fn authenticated(routes: Router, authenticate: Authenticate) -> Router {

@@ -7,18 +7,15 @@ use bytes::{Buf, Bytes};
 use futures_util::future::ready;
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use tokio::io::AsyncRead;
-use tokio::net::TcpStream;
-use tokio::time::timeout;
 use tokio_util::codec::LengthDelimitedCodec;
 use uuid::Uuid;
 
-use super::adapter::{Adapter, Configured, Endpoint, Settings};
-use super::phone_call::{Connected, mono};
-use crate::server::access::grant::Grant;
+use super::adapter::{Adapter, Configured, Endpoint, Host, Settings};
+use super::phone_call::{Connected, attend, mono, opening};
 use crate::server::api::Encoding;
 use crate::server::config::{Config, is_beyond_loopback};
 use crate::server::error::{ServerError, invalid};
-use crate::server::http::listener::HANDSHAKE_TIMEOUT;
+use crate::server::http::listener::Listener;
 use crate::server::setting_values::parse_address;
 use crate::server::verifier::calls::Calls;
 use crate::store::{Action, Alert, Refusal};
@@ -57,9 +54,14 @@ impl Adapter for AudioSocket {
         config.is_unproxied(self.address).then_some(problem)
     }
 
-    fn endpoint(self: Box<Self>, calls: Arc<Calls>) -> Endpoint {
-        let serve = move |socket| serve(Arc::clone(&calls), socket).boxed();
-        Endpoint::Socket { name: AudioSocketSettings::NAME, address: self.address, serve: Box::new(serve) }
+    fn endpoint(self: Box<Self>, host: Host) -> Result<Endpoint, ServerError> {
+        let listener = Listener::bind(self.address)?;
+        let addresses = vec![(AudioSocketSettings::NAME, listener.address)];
+        let serve = listener.accept(host.draining, move |socket| {
+            let calls = Arc::clone(&host.calls);
+            async move { attend(AudioSocketSettings::NAME, answer(&calls, socket)).await }
+        });
+        Ok(Endpoint::Own { addresses, serve: serve.boxed() })
     }
 }
 
@@ -89,22 +91,11 @@ fn messages(socket: impl AsyncRead) -> impl Stream<Item = Result<Message, Server
     messages.take_while(|message| ready(!matches!(message, Ok(Message::End))))
 }
 
-async fn serve(calls: Arc<Calls>, socket: TcpStream) {
-    let _ = Grant::for_adapter(AudioSocketSettings::NAME)
-        .actor
-        .act(answer(&calls, socket))
-        .await
-        .map_err(ServerError::report_call_failure);
-}
-
 /// The protocol has no credentials. A connection is authenticated by its UUID, which must have been registered
 /// through the API and works once.
 async fn answer(calls: &Arc<Calls>, socket: impl AsyncRead + Unpin + Send) -> Result<(), ServerError> {
     let mut messages = messages(socket).peekable();
-    let id = match timeout(HANDSHAKE_TIMEOUT, messages.try_next())
-        .await
-        .map_err(|_| ServerError::Idle(HANDSHAKE_TIMEOUT))??
-    {
+    let id = match opening(messages.try_next()).await?? {
         Some(Message::Id(id)) => id.to_string().parse().expect("a UUID makes a call id"),
         Some(_) => return Err(invalid("uuid")("the first message must be the UUID")),
         // A load balancer's health check connects and sends nothing.

@@ -2,15 +2,26 @@
 //! and may turn the call's events into replies. To add one, write its module and list it in [`KINDS`].
 
 pub mod adapter;
+mod asterisk;
+mod audiohook;
 mod audiosocket;
+mod parameters;
 pub mod phone_call;
+mod siprec;
 mod twilio;
+mod websocket;
 
 use adapter::{Adapter, Configured, Settings};
 pub use audiosocket::AudioSocket;
 use clap::{ArgMatches, Command};
 
-const KINDS: &[Kind] = &[Kind::of::<audiosocket::AudioSocketSettings>(), Kind::of::<twilio::TwilioSettings>()];
+const KINDS: &[Kind] = &[
+    Kind::of::<asterisk::AsteriskSettings>(),
+    Kind::of::<audiohook::AudioHookSettings>(),
+    Kind::of::<audiosocket::AudioSocketSettings>(),
+    Kind::of::<siprec::SiprecSettings>(),
+    Kind::of::<twilio::TwilioSettings>(),
+];
 
 /// One implementation of [`Settings`], with its type erased so that all can be listed together.
 struct Kind {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::server::access::grant::Grant;
@@ -14,11 +15,14 @@ use crate::server::api;
 use crate::server::api::verify_request::Input;
 use crate::server::api::verify_response::Event;
 use crate::server::error::ServerError;
+use crate::server::http::listener::HANDSHAKE_TIMEOUT;
 use crate::server::verifier::calls::Calls;
 use crate::server::verifier::client::{Client, Outbox, Transport};
 use crate::store::PhoneCall;
 
 const QUEUED_REPLIES: usize = 32;
+/// Half a minute of audio in the usual pieces, for a call that waits on the store or the network.
+const QUEUED_AUDIO: usize = 1500;
 /// How long the phone system has to take a call's last replies.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -64,6 +68,51 @@ impl<Audio: Stream<Item = Result<Bytes, ServerError>> + Send> Connected<Audio> {
         }
         ending.and(calls.end_call(&call, checks_begun).await.map_err(Into::into))
     }
+}
+
+/// Takes a call's audio from the loop that speaks its protocol.
+pub struct Feed(mpsc::Sender<Result<Bytes, ServerError>>);
+
+impl Feed {
+    pub async fn send(&self, audio: Bytes) {
+        if !audio.is_empty() {
+            // If the call has ended, the loop is about to be dropped.
+            let _ = self.0.send(Ok(audio)).await;
+        }
+    }
+}
+
+/// Runs a call beside the `protocol` loop that feeds it, which can then answer the phone system while the call waits.
+/// The loop's end is the caller's hang-up, and its error fails the call.
+pub async fn run_fed<Loop: Future<Output = Result<(), ServerError>>>(
+    calls: &Arc<Calls>,
+    adapter: &'static str,
+    call: PhoneCall,
+    format: api::AudioFormat,
+    protocol: impl FnOnce(Feed) -> Loop,
+) -> Result<(), ServerError> {
+    let (sender, audio) = mpsc::channel(QUEUED_AUDIO);
+    let feeding = async move {
+        if let Err(error) = protocol(Feed(sender.clone())).await {
+            let _ = sender.send(Err(error)).await;
+        }
+        drop(sender);
+        std::future::pending().await
+    };
+    tokio::select! {
+        ending = Connected { adapter, call, format, audio: ReceiverStream::new(audio), replies: None }.run(calls) => ending,
+        never = feeding => never,
+    }
+}
+
+/// Runs all of an adapter's work on one call under the adapter's name in the audit log, and reports its failure.
+pub async fn attend(adapter: &'static str, call: impl Future<Output = Result<(), ServerError>>) {
+    let _ = Grant::for_adapter(adapter).actor.act(call).await.map_err(ServerError::report_call_failure);
+}
+
+/// Waits for the message that opens a call, for no longer than a handshake may take.
+pub async fn opening<T>(message: impl Future<Output = T>) -> Result<T, ServerError> {
+    tokio::time::timeout(HANDSHAKE_TIMEOUT, message).await.map_err(|_| ServerError::Idle(HANDSHAKE_TIMEOUT))
 }
 
 /// Starts a task that sends on what the returned outbox is given.

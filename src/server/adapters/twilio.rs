@@ -1,42 +1,30 @@
 //! Twilio Media Streams: JSON messages over a WebSocket whose opening request is signed.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
-use axum::Router;
-use axum::extract::ws::{self, WebSocket, WebSocketUpgrade};
+use axum::extract::ws::{self, WebSocket};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
-use axum::routing::get;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::ready;
 use futures_util::{StreamExt, TryStreamExt};
 use hmac::{Hmac, KeyInit, Mac};
-use prost::Message as _;
 use serde::Deserialize;
-use tokio::time::timeout;
 
-use super::adapter::{Adapter, Configured, Endpoint, Settings};
-use super::phone_call::{Connected, mono};
-use crate::ids::{CallId, Holders};
+use super::adapter::{Adapter, Configured, Endpoint, Host, Settings};
+use super::parameters::Parameters;
+use super::phone_call::{Connected, mono, opening};
+use super::websocket::{frames, routes};
 use crate::server::access::denial::Denial;
-use crate::server::access::grant::Grant;
 use crate::server::api;
 use crate::server::config::Config;
 use crate::server::error::{ServerError, invalid};
-use crate::server::http::listener::HANDSHAKE_TIMEOUT;
-use crate::server::messages::convert;
 use crate::server::setting_values::read_secret;
 use crate::server::verifier::calls::Calls;
-use crate::store::{Action, Alert, Control, PhoneCall, Refusal};
 
 const TOKEN_VARIABLE: &str = "VOICEGATE_TWILIO_TOKEN";
-const PATHS: [&str; 2] = ["/twilio", "/twilio/"];
-/// Twilio's messages have a few hundred bytes.
-const LARGEST_MESSAGE_BYTES: usize = 256 << 10;
-const READ_BUFFER_BYTES: usize = 2 << 10;
 
 #[derive(clap::Args)]
 pub struct TwilioSettings {
@@ -95,23 +83,12 @@ impl Adapter for Twilio {
         config.http.is_none().then_some("Twilio is served at the HTTP address: give --http")
     }
 
-    fn endpoint(self: Box<Self>, calls: Arc<Calls>) -> Endpoint {
-        let open = get(async move |upgrade: WebSocketUpgrade| {
-            let upgrade = upgrade.max_message_size(LARGEST_MESSAGE_BYTES).read_buffer_size(READ_BUFFER_BYTES);
-            upgrade.on_upgrade(async move |mut socket| {
-                let _ = Grant::for_adapter(TwilioSettings::NAME)
-                    .actor
-                    .act(answer(&calls, &mut socket))
-                    .await
-                    .map_err(ServerError::report_call_failure);
-                let _ = timeout(HANDSHAKE_TIMEOUT, socket.send(ws::Message::Close(None))).await;
-            })
-        });
-        let routes = PATHS.iter().fold(Router::new(), |routes, path| routes.route(path, open.clone()));
+    fn endpoint(self: Box<Self>, host: Host) -> Result<Endpoint, ServerError> {
+        let routes = routes(TwilioSettings::NAME, None, host.calls, |calls, socket| Box::pin(answer(calls, socket)));
         let authenticate = move |request: &Parts| {
             is_signed(&self, &request.headers).then_some(()).ok_or(Denial::BadSignature("Twilio"))
         };
-        Endpoint::Http { routes, authenticate: Arc::new(authenticate) }
+        Ok(Endpoint::Http { routes, authenticate: Arc::new(authenticate) })
     }
 }
 
@@ -138,7 +115,7 @@ struct Start {
     tracks: Vec<String>,
     media_format: MediaFormat,
     #[serde(default)]
-    custom_parameters: HashMap<String, String>,
+    custom_parameters: Parameters,
 }
 
 #[derive(Deserialize)]
@@ -160,70 +137,28 @@ fn parse(text: &str) -> Result<Message, ServerError> {
 }
 
 async fn answer(calls: &Arc<Calls>, socket: &mut WebSocket) -> Result<(), ServerError> {
-    // A socket that breaks is a caller who has hung up.
-    let frames = socket.scan((), |(), frame| ready(frame.ok()));
-    let messages =
-        frames.filter_map(|frame| ready(if let ws::Message::Text(text) = frame { Some(parse(&text)) } else { None }));
+    let messages = frames(socket)
+        .filter_map(|frame| ready(if let ws::Message::Text(text) = frame { Some(parse(&text)) } else { None }));
     let mut messages = messages.try_take_while(|message| ready(Ok(message.event != "stop")));
     let start = async { (&mut messages).try_filter_map(|message| ready(Ok(message.start))).try_next().await };
-    let Some(start) = timeout(HANDSHAKE_TIMEOUT, start).await.map_err(|_| ServerError::Idle(HANDSHAKE_TIMEOUT))??
-    else {
-        return Ok(());
-    };
+    let Some(start) = opening(start).await?? else { return Ok(()) };
 
-    let parameter = |name: &str| start.custom_parameters.get(name).map(String::as_str).filter(|text| !text.is_empty());
-    let id: CallId = parameter("call_id").unwrap_or(&start.call_sid).parse().map_err(invalid("call_id"))?;
-    let track = parameter("track").unwrap_or("inbound");
-    let call = match connect(calls, &id, &start, track, parameter).await {
-        Ok(call) => call,
-        Err(error) => {
-            let detail = &error.to_string();
-            calls.alert(Alert { action: Action::FailCall, call: &id, speaker: None, detail, audio: None }).await;
-            return Err(error);
-        }
-    };
+    let track = start.custom_parameters.get("track").unwrap_or("inbound");
+    let (call, format) = start.custom_parameters.connect(calls, &start.call_sid, format_of(&start, track)).await?;
     let audio = messages.try_filter_map(|message| {
         let media = message.media.filter(|media| media.track == track);
         let decode = |media: Media| BASE64_STANDARD.decode(media.payload).map(Into::into);
         ready(media.map(decode).transpose().map_err(|_| invalid("media.payload")("it is not base64")))
     });
-    let format = mono(api::Encoding::Mulaw, start.media_format.sample_rate);
     Connected { adapter: TwilioSettings::NAME, call, format, audio, replies: None }.run(calls).await
 }
 
-/// A call that was registered keeps its options. Any other takes them from the stream's parameters.
-async fn connect<'a>(
-    calls: &Calls,
-    id: &CallId,
-    start: &Start,
-    track: &str,
-    parameter: impl Fn(&str) -> Option<&'a str>,
-) -> Result<PhoneCall, ServerError> {
+fn format_of(start: &Start, track: &str) -> Result<api::AudioFormat, ServerError> {
     if start.media_format.encoding != "audio/x-mulaw" {
         return Err(invalid("start.mediaFormat")("the encoding must be audio/x-mulaw"));
     }
     if !start.tracks.iter().any(|sent| sent == track) {
         return Err(invalid("start.tracks")("the stream lacks the caller's track, which is inbound unless named"));
     }
-    let switch = |name| parameter(name).map_or(Ok(false), str::parse).map_err(invalid(name));
-    let false_accept_rate = parameter("false_accept_rate").map_or(Ok(0.0), str::parse);
-    let policy = api::Policy {
-        name: parameter("policy").unwrap_or_default().into(),
-        false_accept_rate: false_accept_rate.map_err(invalid("false_accept_rate"))?,
-        ..Default::default()
-    };
-    let (continuous, hold_speech) = (switch("continuous")?, switch("hold_speech")?);
-    let options = api::Start { policy: Some(policy), continuous, hold_speech, ..Default::default() };
-    let others: Vec<String> =
-        (1..=Holders::MOST).filter_map(|n| parameter(&format!("or_speaker_id_{n}"))).map(Into::into).collect();
-    let speaker = convert::claim("speaker_id", parameter("speaker_id").unwrap_or_default(), &others)?;
-    if let Some(call) = calls.store.connect_call(id).await? {
-        if let Some(speaker) = speaker {
-            calls.store.control_call(id, Control::Claim(speaker)).await?;
-        }
-        return Ok(call);
-    }
-    id.check_new().map_err(invalid("call_id"))?;
-    calls.store.register_call(id, speaker.as_ref(), options.encode_to_vec()).await?;
-    Ok(calls.store.connect_call(id).await?.ok_or(Refusal::ChangedMeanwhile)?)
+    Ok(mono(api::Encoding::Mulaw, start.media_format.sample_rate))
 }

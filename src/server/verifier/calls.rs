@@ -74,6 +74,11 @@ impl Calls {
         results::alert(&event).inspect(|alert| telemetry::alerted(alert.kind()))
     }
 
+    /// Whether a call would be admitted now. A phone system that is refused before it connects can try elsewhere.
+    pub fn check_room(&self) -> Result<(), ServerError> {
+        self.admit().map(drop)
+    }
+
     pub(super) fn admit(&self) -> Result<SemaphorePermit<'_>, ServerError> {
         if self.readiness.draining.is_cancelled() {
             return Err(ServerError::ShuttingDown);

@@ -25,6 +25,8 @@ mod proxies;
 mod registered;
 mod reloading;
 mod retention;
+mod siprec;
 mod starters;
 mod storage;
 mod telephony;
+mod websockets;

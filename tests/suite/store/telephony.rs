@@ -9,17 +9,11 @@ use crate::support::eventually;
 use crate::support::grpc::cause;
 use crate::support::phones::{Asterisk, Pace, TWILIO_SIGNATURE, TWILIO_TOKEN, Twilio};
 use crate::support::process::{Served, run};
-use crate::support::sounds::{SECOND, mulaw, pcm16, resampled, voice};
+use crate::support::sounds::{SECOND, on_the_line, pcm16, resampled, voice};
 use crate::support::web::open_socket;
 
 const UUID: &str = "40325ec2-5efd-4bd3-805f-53576e581d13";
 const ANY_PORT: [&str; 2] = ["--audiosocket", "127.0.0.1:0"];
-
-/// Both ways in can carry it without loss.
-fn on_the_line(name: &str) -> Vec<f32> {
-    let decode = |byte| f32::from(audio_codec_algorithms::decode_ulaw(byte)) / 32768.0;
-    mulaw(&voice(name)[..8 * SECOND]).into_iter().map(decode).collect()
-}
 
 /// `calls watch`, up to the decision or the failure.
 fn watch(served: &Served, key: &str, call: &str) -> tokio::task::JoinHandle<Value> {

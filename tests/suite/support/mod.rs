@@ -1,9 +1,11 @@
 pub mod deployment;
+pub mod genesys;
 pub mod grpc;
 pub mod lines;
 pub mod onnx;
 pub mod phones;
 pub mod process;
+pub mod siprec;
 pub mod sounds;
 pub mod web;
 

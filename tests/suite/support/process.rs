@@ -55,6 +55,8 @@ pub struct Served {
     pub http: String,
     /// Empty where it is off.
     pub audiosocket: String,
+    pub siprec: String,
+    pub siprec_tls: String,
     log: Arc<Mutex<String>>,
     reading: JoinHandle<()>,
 }
@@ -68,13 +70,22 @@ impl Served {
             serde_json::from_str::<Value>(&line).unwrap_or_else(|_| panic!("{line}"))
         });
         let listening = logs.find(|line| line["message"] == "listening").unwrap();
-        let [grpc, http, audiosocket] =
-            ["grpc", "http", "audiosocket"].map(|name| listening[name].as_str().unwrap_or_default().to_owned());
+        let [grpc, http, audiosocket, siprec, siprec_tls] = ["grpc", "http", "audiosocket", "siprec", "siprec_tls"]
+            .map(|name| listening[name].as_str().unwrap_or_default().to_owned());
         let log = Arc::new(Mutex::new(String::new()));
         let shared = Arc::clone(&log);
         let reading =
             std::thread::spawn(move || logs.for_each(|line| shared.lock().unwrap().push_str(&line.to_string())));
-        Self { process: Running(child), url: format!("http://{grpc}"), http, audiosocket, log, reading }
+        Self {
+            process: Running(child),
+            url: format!("http://{grpc}"),
+            http,
+            audiosocket,
+            siprec,
+            siprec_tls,
+            log,
+            reading,
+        }
     }
 
     pub fn client(&self, args: &[&str]) -> Command {

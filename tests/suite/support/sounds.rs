@@ -117,3 +117,9 @@ pub fn in_turns(agent: &[f32], customer: &[f32]) -> Vec<f32> {
     let turns = agent.chunks(9 * SECOND).cycle().zip(customer.chunks(4 * SECOND));
     turns.flat_map(|(agent, customer)| [agent, customer].concat()).collect()
 }
+
+/// The first 8 s of a voice, in samples that mu-law carries without loss.
+pub fn on_the_line(name: &str) -> Vec<f32> {
+    let decode = |byte| f32::from(audio_codec_algorithms::decode_ulaw(byte)) / 32768.0;
+    mulaw(&voice(name)[..8 * SECOND]).into_iter().map(decode).collect()
+}

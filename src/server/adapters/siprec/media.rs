@@ -1,0 +1,151 @@
+//! A session's audio: which stream was agreed, and what arrives on its port.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::OptionFuture;
+use rtp_types::RtpPacket;
+use tokio::net::UdpSocket;
+use tokio::time::{Interval, MissedTickBehavior, interval};
+
+use super::body::Body;
+use super::caller::{Ambiguity, Caller};
+use super::offer::Offer;
+use super::server::Server;
+use super::speech::{Codec, Speech};
+use crate::server::error::{ServerError, invalid};
+
+/// Once a source has been quiet for a whole tick, its missing packets are given up, and another source may take over.
+const TICK: Duration = Duration::from_millis(200);
+/// More than fits in an Ethernet frame.
+const LARGEST_PACKET_BYTES: usize = 2048;
+/// More than a socket's buffer holds.
+const MOST_WAITING_PACKETS: usize = 1000;
+
+/// The one stream that the last answer asked for.
+struct Stream {
+    label: String,
+    socket: UdpSocket,
+    port: u16,
+    codecs: Vec<(u8, Codec)>,
+    is_on_hold: bool,
+}
+
+pub struct Media {
+    server: Arc<Server>,
+    caller: Caller,
+    offer: Option<Offer>,
+    /// The label that the last answer asked for.
+    asked: Option<String>,
+    session_id: u32,
+    version: u64,
+    stream: Option<Stream>,
+    /// The sender's address and SSRC.
+    source: Option<(SocketAddr, u32)>,
+    speech: Speech,
+    samples: Vec<f32>,
+    clock: Interval,
+    quiet_ticks: u32,
+}
+
+impl Media {
+    pub fn new(server: Arc<Server>) -> Self {
+        let mut clock = interval(TICK);
+        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (caller, offer, asked, version, stream, source, speech, samples, quiet_ticks) = Default::default();
+        let session_id = rand::random();
+        Self { server, caller, offer, asked, session_id, version, stream, source, speech, samples, clock, quiet_ticks }
+    }
+
+    /// Takes a request's offer and metadata, either of which may be absent after the first. Returns the answer.
+    pub fn negotiate(&mut self, body: &Body) -> Result<Vec<u8>, ServerError> {
+        let (settings, ambiguous) = (&self.server.settings, invalid("the caller's stream"));
+        body.metadata.iter().try_for_each(|xml| self.caller.metadata.update(xml))?;
+        if let Some(sdp) = &body.sdp {
+            self.offer = Some(Offer::parse(sdp)?);
+            self.version += 1;
+        }
+        let offer = self.offer.as_ref().ok_or_else(|| invalid("offer")("the INVITE has no SDP"))?;
+        let label =
+            self.caller.stream(&settings.rule, &offer.active_labels(), offer.audio_streams()).map_err(&ambiguous)?;
+        if body.sdp.is_some() {
+            self.asked = label.map(Into::into);
+        }
+        match label {
+            None => self.stream.iter_mut().for_each(|stream| stream.is_on_hold = true),
+            Some(label) if self.asked.as_deref() != Some(label) => return Err(ambiguous(Ambiguity::Moved)),
+            Some(label) => {
+                // Another stream gets another port, so that the old one's packets cannot pass as its own.
+                let (socket, port) = match self.stream.take_if(|stream| stream.label == label) {
+                    Some(Stream { socket, port, .. }) => (socket, port),
+                    None => self.server.ports.bind()?,
+                };
+                let codecs = offer.codecs(label)?;
+                self.stream = Some(Stream { label: label.into(), socket, port, codecs, is_on_hold: false });
+            }
+        }
+        self.quiet_ticks = self.quiet_ticks.min(2);
+        let wanted = self.asked.as_deref().zip(self.stream.as_ref().map(|stream| stream.port));
+        Ok(offer.answer(settings.public_ip, wanted, self.session_id, self.version))
+    }
+
+    /// The next samples, as 32-bit floats. It is cancel-safe.
+    pub async fn next(&mut self) -> Result<Bytes, ServerError> {
+        let mut packet = [0; LARGEST_PACKET_BYTES];
+        while self.samples.is_empty() {
+            let receiving = OptionFuture::from(self.stream.as_ref().map(|stream| stream.socket.recv_from(&mut packet)));
+            tokio::select! {
+                Some(Ok((length, from))) = receiving => self.receive(&packet[..length], from)?,
+                _ = self.clock.tick() => self.tick()?,
+            }
+        }
+        Ok(self.take_samples())
+    }
+
+    /// All that has arrived. A request may overtake the audio that was sent before it.
+    pub fn take_rest(&mut self) -> Result<Bytes, ServerError> {
+        let mut packet = [0; LARGEST_PACKET_BYTES];
+        for _ in 0..MOST_WAITING_PACKETS {
+            let received = self.stream.as_ref().and_then(|stream| stream.socket.try_recv_from(&mut packet).ok());
+            let Some((length, from)) = received else { break };
+            self.receive(&packet[..length], from)?;
+        }
+        self.speech.take(true, &mut self.samples)?;
+        Ok(self.take_samples())
+    }
+
+    fn take_samples(&mut self) -> Bytes {
+        self.samples.drain(..).flat_map(f32::to_le_bytes).collect()
+    }
+
+    fn receive(&mut self, bytes: &[u8], from: SocketAddr) -> Result<(), ServerError> {
+        let stream =
+            self.stream.as_ref().filter(|stream| !stream.is_on_hold && self.server.settings.is_peer(from.ip()));
+        let Some((stream, packet)) = stream.zip(RtpPacket::parse(bytes).ok()) else { return Ok(()) };
+        let source = Some((from, packet.ssrc()));
+        if self.source != source {
+            if self.source.is_some() && !self.is_quiet() {
+                return Ok(());
+            }
+            (self.source, self.speech) = (source, Speech::default());
+        }
+        self.quiet_ticks = 0;
+        let codec = stream.codecs.iter().find(|(number, _)| *number == packet.payload_type());
+        self.speech.push(&packet, codec.map(|(_, codec)| *codec));
+        Ok(self.speech.take(false, &mut self.samples)?)
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.quiet_ticks > 1
+    }
+
+    fn tick(&mut self) -> Result<(), ServerError> {
+        self.quiet_ticks += 1;
+        self.speech.take(self.is_quiet(), &mut self.samples)?;
+        let (longest, is_expected) =
+            (self.server.settings.longest_silence, self.stream.as_ref().is_some_and(|stream| !stream.is_on_hold));
+        if is_expected && TICK * self.quiet_ticks > longest { Err(ServerError::Idle(longest)) } else { Ok(()) }
+    }
+}
