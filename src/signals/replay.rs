@@ -15,9 +15,9 @@ const LEAST_SHARE_OF_SIMILARITY: f32 = 0.7;
 const LEAST_SIMILARITY: f32 = 0.3;
 /// A poor copy is recognised only now and then, so this much must pass without a repeat. After a prompt, it soon does.
 const FRESH_FRAMES: usize = 8 * BLOCK_FRAMES;
-/// Under this score, an alignment with the known audio is chance.
-const LEAST_ALIGNMENT: f32 = 35.0;
-/// A copy is this close, however poor its line. Words that are said again can be as close, but not for this long.
+/// Hardly any copy is less close than this, however poor its line, and hardly any new words are as close.
+const DOUBTFUL_CLOSENESS: f32 = 60.0;
+/// Most copies are this close. Words that are said again can be too, but not for this long.
 const COPY_CLOSENESS: f32 = 85.0;
 const COPY_SPEECH: Duration = Duration::from_secs(5);
 /// They are never this close.
@@ -64,13 +64,15 @@ impl Replay {
         let speech = Spectrogram::new(self.fresh_samples.as_deref().unwrap_or_default());
         let alignment = align(&speech, &[call.claim.claimed().fingerprint.contours(), self.known_audio.contours()]);
         let (closeness, is_long) = (alignment.closeness(), alignment.speech >= COPY_SPEECH);
-        if alignment.score < LEAST_ALIGNMENT {
+        // A poor copy may take some seconds to align at all.
+        let is_aligned = alignment.score > 0.0;
+        if closeness < DOUBTFUL_CLOSENESS {
             Answer::Pass
-        } else if closeness >= if is_long { COPY_CLOSENESS } else { SURE_CLOSENESS } {
+        } else if is_aligned && closeness >= if is_long { COPY_CLOSENESS } else { SURE_CLOSENESS } {
             Answer::Veto(Reason::Replay.into())
         } else if can_wait && !is_long {
             Answer::Wait
-        } else if closeness >= COPY_CLOSENESS {
+        } else if is_aligned {
             Answer::Veto(Verdict::doubting(Reason::Uncertain, AudioDoubt::HeardBefore))
         } else {
             Answer::Pass

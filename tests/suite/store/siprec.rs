@@ -132,7 +132,7 @@ async fn a_call_whose_caller_is_in_doubt_fails_and_says_why() {
     let (plain, twice) = (offer("sendonly"), "X-Account: allison\r\nX-Account: june\r\n");
     let cases = [
         ("", body(&plain, &[(AGENT, 1), (CUSTOMER, 1)]), "other voices"),
-        ("", body(&plain, &[("1@example.org", 1), (CUSTOMER, 2)]), "several participants"),
+        ("", body(&plain, &[("1@example.org", 1), (CUSTOMER, 2), (AGENT, 3)]), "several participants"),
         ("", body(&plain.replace("RTP/AVP", "RTP/SAVP"), &PARTIES), "SRTP"),
         ("", body(&plain.replace("0 8 9 ", ""), &PARTIES), "codec"),
         ("", body(&plain, &PARTIES).replace("</recording>", ""), "XML"),
@@ -165,6 +165,7 @@ async fn strangers_are_ignored_ports_are_bounded_and_a_silent_call_is_ended() {
 
     let dial = async |id| Recorder::udp(LOOPBACK, &served.siprec, id).await;
     assert_eq!(dial("probe").await.request("OPTIONS", "", "").await.status(), 200);
+    assert_eq!(dial("timer").await.request("INVITE", "Require: timer\r\n", "").await.status(), 420);
     let mut silent = dial("silent").await;
     assert_eq!(
         [silent.invite(&PARTIES).await.status(), dial("second").await.invite(&PARTIES).await.status()],
@@ -172,7 +173,32 @@ async fn strangers_are_ignored_ports_are_bounded_and_a_silent_call_is_ended() {
     );
     silent.dismissed().await;
     assert_eq!(client.watch("silent").await.decision().await.reason(), Reason::TimedOut);
-    assert_eq!(dial("third").await.invite(&PARTIES).await.status(), 200);
+
+    let mut hasty = dial("hasty").await;
+    hasty.send("INVITE", "", &body(&offer("sendonly"), &PARTIES)).await;
+    assert_eq!(hasty.response_to("INVITE").await.status(), 200);
+    hasty.hang_up().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_earlier_calls_audio_that_still_comes_lets_no_impostor_in() {
+    let port = free_address().port() / 2 * 2;
+    let (_deployment, served, client) = serve(&["--siprec-ports", &format!("{port}-{port}")]).await;
+    let [holder, impostor] =
+        [(1, "allison-2"), (2, "impostor")].map(|(ssrc, name)| Rtp::new(ssrc).packets(0, &mulaw(&on_the_line(name))));
+    let (port, mut first) = (([127, 0, 0, 1], port).into(), Recorder::udp(LOOPBACK, &served.siprec, "first").await);
+    let stale = holder.iter().cycle().take(10_000).cloned().collect::<Vec<_>>();
+    tokio::select! {
+        biased;
+        () = play(LOOPBACK, port, &stale) => panic!("no answer"),
+        answer = first.invite(&PARTIES) => assert_eq!(answer.status(), 503),
+    }
+
+    let mut second = Recorder::udp(LOOPBACK, &served.siprec, "second").await;
+    assert_eq!(second.invite(&PARTIES).await.status(), 200);
+    tokio::join!(biased; play(LOOPBACK, port, &holder), play(LOOPBACK, port, &impostor));
+    assert!(second.dismissed().await.0.contains("two senders"));
+    assert!(client.decisions("second").await.iter().all(|decision| decision.outcome() != Outcome::Accept));
 }
 
 #[test]

@@ -162,20 +162,25 @@ impl Recorder {
         self.write(request).await;
     }
 
-    /// Returns the final response, and acknowledges it if it is to an INVITE.
-    pub async fn request(&mut self, method: &str, headers: &str, body: &str) -> Message {
-        self.send(method, headers, body).await;
-        let cseq = format!("{} {method}", self.requests);
+    /// The final response to the last request.
+    pub async fn response_to(&mut self, method: &str) -> Message {
         loop {
             let response = self.read().await;
-            if response.header("CSeq") == cseq && response.status() >= 200 {
-                if method == "INVITE" {
-                    self.to = response.header("To").into();
-                    self.send("ACK", "", "").await;
-                }
+            if response.header("CSeq") == format!("{} {method}", self.requests) && response.status() >= 200 {
+                self.to = response.header("To").into();
                 return response;
             }
         }
+    }
+
+    /// Returns the final response, and acknowledges it if it is to an INVITE.
+    pub async fn request(&mut self, method: &str, headers: &str, body: &str) -> Message {
+        self.send(method, headers, body).await;
+        let response = self.response_to(method).await;
+        if method == "INVITE" {
+            self.send("ACK", "", "").await;
+        }
+        response
     }
 
     /// Claims Allison.

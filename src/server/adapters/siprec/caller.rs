@@ -20,7 +20,12 @@ impl CallerRule {
         if self.agents.is_empty() {
             return Ok(labelled);
         }
-        let others: Vec<_> = metadata.present().filter(|(_, each)| !self.is_agent(each)).map(|(id, _)| id).collect();
+        let (agents, others): (Vec<_>, Vec<_>) = metadata.present().partition(|(_, each)| self.is_agent(each));
+        // Otherwise an agent whom the patterns miss could pass for the caller.
+        if agents.is_empty() || others.iter().any(|(_, each)| each.addresses.is_empty()) {
+            return Err(Ambiguity::NoAgent);
+        }
+        let others: Vec<_> = others.into_iter().map(|(id, _)| id).collect();
         match (&others[..], labelled) {
             ([], _) => Err(Ambiguity::Nobody),
             (_, Some(labelled)) if others.contains(&labelled) => Ok(Some(labelled)),
@@ -33,6 +38,8 @@ impl CallerRule {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Ambiguity {
+    #[error("the metadata must give each participant's address, and one must match --siprec-agents")]
+    NoAgent,
     #[error("the metadata has no participant outside --siprec-agents")]
     Nobody,
     #[error("the metadata has several participants outside --siprec-agents")]
@@ -47,7 +54,11 @@ pub enum Ambiguity {
     SeveralStreams,
     #[error("the caller's stream may carry other voices too: record each party separately")]
     Mixed,
-    #[error("the caller has left the recorded call")]
+    #[error("the offer lacks the stream that the metadata gives the caller")]
+    NotOffered,
+    #[error("two senders are sending speech to the caller's port")]
+    TwoSenders,
+    #[error("the caller may have left the recorded call")]
     Left,
     #[error("the caller moved to another stream without a new offer")]
     Moved,
@@ -58,35 +69,49 @@ pub enum Ambiguity {
 pub struct Caller {
     pub metadata: Metadata,
     id: Option<String>,
+    /// The id and addresses of each participant who may be the caller. Where the metadata does not say, that is all of them.
+    candidates: Vec<(String, Vec<String>)>,
 }
 
 impl Caller {
-    /// Which of the active streams' `labels` is the caller's. None is while the caller is on hold.
-    pub fn stream<'a>(
-        &mut self,
-        rule: &CallerRule,
-        labels: &[&'a str],
-        streams: usize,
-    ) -> Result<Option<&'a str>, Ambiguity> {
-        let metadata = &self.metadata;
-        if self.id.is_none() {
-            self.id = rule.identify(metadata)?.map(Into::into);
-        }
-        if self.id.as_ref().is_some_and(|id| metadata.present().all(|(present, _)| present != id)) {
+    fn follow(&mut self, rule: &CallerRule) -> Result<(), Ambiguity> {
+        let remains = |(id, addresses): &(String, Vec<String>)| {
+            let is_same = |now: &Participant| addresses.iter().all(|address| now.addresses.contains(address));
+            self.metadata.present().any(|(present, now)| present == id && is_same(now) && !rule.is_agent(now))
+        };
+        if !self.candidates.iter().all(remains) {
             return Err(Ambiguity::Left);
         }
-        let is_callers = |label: &&str| match (&self.id, metadata.names_senders) {
+        if self.id.is_none() {
+            self.id = rule.identify(&self.metadata)?.map(Into::into);
+            let candidates =
+                self.metadata.present().filter(|(id, _)| self.id.as_ref().is_none_or(|caller| caller == id));
+            self.candidates = candidates.map(|(id, each)| (id.into(), each.addresses.clone())).collect();
+        }
+        Ok(())
+    }
+
+    /// The label of the caller's stream, which is absent while they are on hold. `offered` has each audio stream's label,
+    /// and whether it is being sent.
+    pub fn stream<'a>(&mut self, rule: &CallerRule, offered: &[(&'a str, bool)]) -> Result<Option<&'a str>, Ambiguity> {
+        self.follow(rule)?;
+        let metadata = &self.metadata;
+        let is_callers = |label: &str| match (&self.id, metadata.names_senders) {
             (Some(id), true) => metadata.senders(label).contains(&id.as_str()),
             _ => rule.label.as_deref() == Some(label),
         };
         let is_known = self.id.is_some() && metadata.names_senders;
-        match labels.iter().copied().filter(is_callers).collect::<Vec<_>>()[..] {
-            [] if is_known || labels.len() < streams => Ok(None),
+        let sends = metadata.present().any(|(id, each)| Some(id) == self.id.as_deref() && !each.sends.is_empty());
+        let is_offered = offered.iter().any(|(label, _)| is_callers(label));
+        let sent: Vec<_> = offered.iter().filter(|(label, is_sent)| *is_sent && is_callers(label)).collect();
+        match sent[..] {
+            [] if sends && !is_offered => Err(Ambiguity::NotOffered),
+            [] if is_known || is_offered || offered.iter().all(|(_, is_sent)| !is_sent) => Ok(None),
             [] if rule.label.is_some() => Err(Ambiguity::NoSuchLabel),
             [] => Err(Ambiguity::NoSenders),
             // A lone stream of which nothing is known is most likely the whole conversation.
-            [label] if metadata.is_mixed(label) || (!is_known && streams == 1) => Err(Ambiguity::Mixed),
-            [label] => Ok(Some(label)),
+            [(label, _)] if metadata.is_mixed(label) || (!is_known && offered.len() == 1) => Err(Ambiguity::Mixed),
+            [(label, _)] => Ok(Some(label)),
             _ => Err(Ambiguity::SeveralStreams),
         }
     }
@@ -109,7 +134,7 @@ mod tests {
         parties: &[(&str, &[&str])],
     ) -> Result<Option<&'static str>, Ambiguity> {
         caller.metadata.update(&document("complete", parties, false)).unwrap();
-        caller.stream(rule, &["1", "2"], 2)
+        caller.stream(rule, &[("1", true), ("2", true)])
     }
 
     #[test]
@@ -119,11 +144,20 @@ mod tests {
         assert_eq!(first(&by_address, &[("7@pbx", &["1"]), ("555@net", &["2"])]), Ok(Some("2")));
         assert_eq!(first(&by_both, &[("7@pbx", &["1"]), ("555@net", &["2"])]), Err(Ambiguity::AgentsLabel));
         assert_eq!(first(&by_address, &[("7@pbx", &["1"]), ("8@pbx", &["2"])]), Err(Ambiguity::Nobody));
-        assert_eq!(first(&by_address, &[("5@net", &["1"]), ("6@net", &["2"])]), Err(Ambiguity::SeveralCallers));
+        assert_eq!(
+            first(&by_address, &[("5@net", &["1"]), ("6@net", &["2"]), ("7@pbx", &[])]),
+            Err(Ambiguity::SeveralCallers)
+        );
         assert_eq!(first(&by_address, &[("7@pbx", &["1"]), ("555@net", &["1"])]), Err(Ambiguity::Mixed));
         assert_eq!(first(&by_address, &[("7@pbx", &[]), ("555@net", &[])]), Err(Ambiguity::NoSenders));
         assert_eq!(first(&by_both, &[("7@pbx", &[]), ("555@net", &[])]), Ok(Some("1")));
-        assert_eq!(Caller::default().stream(&rule(None, Some("1")), &["1"], 1), Err(Ambiguity::Mixed));
+        assert_eq!(Caller::default().stream(&rule(None, Some("1")), &[("1", true)]), Err(Ambiguity::Mixed));
+        assert_eq!(first(&by_address, &[("7@elsewhere", &["1"])]), Err(Ambiguity::NoAgent));
+        assert_eq!(first(&by_address, &[("7@pbx", &["8"]), ("555@net", &["9"])]), Err(Ambiguity::NotOffered));
+
+        let (by_label, mut caller) = (rule(None, Some("1")), Caller::default());
+        assert_eq!(choose(&mut caller, &by_label, &[("7@pbx", &[]), ("555@net", &[])]), Ok(Some("1")));
+        assert_eq!(choose(&mut caller, &by_label, &[("7@pbx", &[]), ("8@pbx", &[])]), Err(Ambiguity::Left));
     }
 
     proptest! {

@@ -69,7 +69,11 @@ impl Dialog {
         let calls = &server.host.calls;
         let mut media = Media::new(Arc::clone(&server));
         let (parameters, checked) = self.parameters(&invite);
-        let answer = checked.and_then(|()| calls.check_room()).and_then(|()| media.negotiate(&body(&invite)));
+        let answer = async {
+            checked.and(calls.check_room())?;
+            media.negotiate(&body(&invite)).await
+        }
+        .await;
         let sip_call_id = self.id().call_id;
         let connecting = parameters.connect(calls, &sip_call_id, answer);
         let (call, answer) = connecting.await.inspect_err(|error| {
@@ -80,8 +84,7 @@ impl Dialog {
         let format = mono(Encoding::Float32, SAMPLE_RATE);
         let ending = run_fed(calls, SiprecSettings::NAME, call, format, |feed| self.follow(media, feed)).await;
         drop(self.changes);
-        let reason = ending.as_ref().err().map(|error| vec![Header::Reason(reason_for(error).into())]);
-        let _ = timeout(BYE_TIMEOUT, self.sip.bye_with_headers(reason)).await;
+        let _ = timeout(BYE_TIMEOUT, self.sip.bye_with_headers(ending.as_ref().err().map(reason_header))).await;
         ending
     }
 
@@ -121,7 +124,7 @@ impl Dialog {
                 Some(DialogState::Updated(_, request, reply)) => {
                     feed.send(media.take_rest()?).await;
                     let body = body(&request);
-                    let answer = media.negotiate(&body);
+                    let answer = media.negotiate(&body).await;
                     // An INVITE with no offer asks for one, and gets the session as it stands.
                     let has_sdp = body.sdp.is_some() || request.method == Method::Invite;
                     let _ = match &answer {
@@ -130,7 +133,7 @@ impl Dialog {
                                 .respond(StatusCode::OK, Some(self.headers(has_sdp)), has_sdp.then(|| sdp.clone()))
                                 .await
                         }
-                        Err(error) => reply.reply(status_for(error)).await,
+                        Err(error) => reply.respond(status_for(error), Some(reason_header(error)), None).await,
                     };
                     answer?;
                 }
@@ -151,6 +154,12 @@ fn values<'a>(request: &'a Request, name: &str) -> impl Iterator<Item = &'a str>
     request.headers.iter().filter(|header| header.name().eq_ignore_ascii_case(name)).map(|header| header.value().trim())
 }
 
+/// The extensions that the request requires and that are not spoken here, as the text of an `Unsupported` header.
+pub fn unsupported(request: &Request) -> String {
+    let required = values(request, "Require").flat_map(|tags| tags.split(',')).map(str::trim);
+    required.filter(|tag| !tag.eq_ignore_ascii_case("siprec")).collect::<Vec<_>>().join(", ")
+}
+
 fn body(request: &Request) -> Body {
     Body::split(values(request, "Content-Type").next().unwrap_or_default(), &request.body)
 }
@@ -161,6 +170,10 @@ fn status_for(error: &ServerError) -> StatusCode {
         ServerError::Invalid { .. } | ServerError::Audio(_) => StatusCode::NotAcceptableHere,
         _ => StatusCode::ServiceUnavailable,
     }
+}
+
+fn reason_header(error: &ServerError) -> Vec<Header> {
+    vec![Header::Reason(reason_for(error).into())]
 }
 
 /// The `Reason` header of RFC 3326. Debug formatting quotes the text, and escapes line breaks in it.

@@ -19,6 +19,8 @@ use crate::server::error::{ServerError, invalid};
 
 /// Once a source has been quiet for a whole tick, its missing packets are given up, and another source may take over.
 const TICK: Duration = Duration::from_millis(200);
+/// A second sender fails the call after about 1 s, which is sooner than the wrong one could be accepted.
+const MOST_RIVAL_PACKETS: usize = 50;
 /// More than fits in an Ethernet frame.
 const LARGEST_PACKET_BYTES: usize = 2048;
 /// More than a socket's buffer holds.
@@ -42,8 +44,10 @@ pub struct Media {
     session_id: u32,
     version: u64,
     stream: Option<Stream>,
-    /// The sender's address and SSRC.
+    /// The address and SSRC of the speech. Only a new offer lets the address change.
     source: Option<(SocketAddr, u32)>,
+    /// The speech that has come from anywhere else since then.
+    rival_packets: usize,
     speech: Speech,
     samples: Vec<f32>,
     clock: Interval,
@@ -54,22 +58,37 @@ impl Media {
     pub fn new(server: Arc<Server>) -> Self {
         let mut clock = interval(TICK);
         clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (caller, offer, asked, version, stream, source, speech, samples, quiet_ticks) = Default::default();
+        let (caller, offer, asked, version, stream, source, rival_packets, speech, samples, quiet_ticks) =
+            Default::default();
         let session_id = rand::random();
-        Self { server, caller, offer, asked, session_id, version, stream, source, speech, samples, clock, quiet_ticks }
+        Self {
+            server,
+            caller,
+            offer,
+            asked,
+            session_id,
+            version,
+            stream,
+            source,
+            rival_packets,
+            speech,
+            samples,
+            clock,
+            quiet_ticks,
+        }
     }
 
     /// Takes a request's offer and metadata, either of which may be absent after the first. Returns the answer.
-    pub fn negotiate(&mut self, body: &Body) -> Result<Vec<u8>, ServerError> {
-        let (settings, ambiguous) = (&self.server.settings, invalid("the caller's stream"));
+    pub async fn negotiate(&mut self, body: &Body) -> Result<Vec<u8>, ServerError> {
+        let (settings, ambiguous) = (&self.server.settings, invalid("caller"));
         body.metadata.iter().try_for_each(|xml| self.caller.metadata.update(xml))?;
         if let Some(sdp) = &body.sdp {
             self.offer = Some(Offer::parse(sdp)?);
             self.version += 1;
+            (self.source, self.rival_packets) = (None, 0);
         }
         let offer = self.offer.as_ref().ok_or_else(|| invalid("offer")("the INVITE has no SDP"))?;
-        let label =
-            self.caller.stream(&settings.rule, &offer.active_labels(), offer.audio_streams()).map_err(&ambiguous)?;
+        let label = self.caller.stream(&settings.rule, &offer.labels()).map_err(&ambiguous)?;
         if body.sdp.is_some() {
             self.asked = label.map(Into::into);
         }
@@ -80,7 +99,7 @@ impl Media {
                 // Another stream gets another port, so that the old one's packets cannot pass as its own.
                 let (socket, port) = match self.stream.take_if(|stream| stream.label == label) {
                     Some(Stream { socket, port, .. }) => (socket, port),
-                    None => self.server.ports.bind()?,
+                    None => self.server.ports.bind().await?,
                 };
                 let codecs = offer.codecs(label)?;
                 self.stream = Some(Stream { label: label.into(), socket, port, codecs, is_on_hold: false });
@@ -124,16 +143,24 @@ impl Media {
         let stream =
             self.stream.as_ref().filter(|stream| !stream.is_on_hold && self.server.settings.is_peer(from.ip()));
         let Some((stream, packet)) = stream.zip(RtpPacket::parse(bytes).ok()) else { return Ok(()) };
+        let codec = stream.codecs.iter().find(|(number, _)| *number == packet.payload_type()).map(|(_, codec)| *codec);
         let source = Some((from, packet.ssrc()));
-        if self.source != source {
-            if self.source.is_some() && !self.is_quiet() {
-                return Ok(());
+        if self.source != source && codec.is_some() {
+            if self.source.is_none_or(|(address, _)| address == from && self.is_quiet()) {
+                (self.source, self.rival_packets, self.speech) = (source, 0, Speech::default());
+            } else if self.rival_packets == MOST_RIVAL_PACKETS {
+                return Err(invalid("caller")(Ambiguity::TwoSenders));
+            } else {
+                self.rival_packets += 1;
             }
-            (self.source, self.speech) = (source, Speech::default());
         }
-        self.quiet_ticks = 0;
-        let codec = stream.codecs.iter().find(|(number, _)| *number == packet.payload_type());
-        self.speech.push(&packet, codec.map(|(_, codec)| *codec));
+        if self.source == source {
+            self.speech.push(&packet, codec);
+        }
+        // Comfort noise shows that the peer is there, even before any speech.
+        if self.source.is_none() || self.source == source {
+            self.quiet_ticks = 0;
+        }
         Ok(self.speech.take(false, &mut self.samples)?)
     }
 

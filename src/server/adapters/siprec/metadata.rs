@@ -21,7 +21,8 @@ pub struct Metadata {
 pub struct Participant {
     /// Each as `user@host`, or as a bare number.
     pub addresses: Vec<String>,
-    sends: Vec<String>,
+    /// The ids of streams.
+    pub sends: Vec<String>,
     has_left: bool,
 }
 
@@ -44,10 +45,14 @@ fn id(node: Node, attribute: &str) -> String {
     node.attribute(attribute).or(node.attribute("id")).unwrap_or_default().trim().into()
 }
 
-/// Takes the scheme and the parameters off a URI.
+/// Takes the scheme, the port and the parameters off a URI.
 fn bare_address(uri: &str) -> String {
     let uri = ["sip:", "sips:", "tel:"].iter().find_map(|scheme| uri.strip_prefix(scheme)).unwrap_or(uri);
-    uri.split('@').map(|part| part.split(';').next().unwrap_or_default()).collect::<Vec<_>>().join("@")
+    let bare = |part: &'_ str| {
+        let part = part.split(';').next().unwrap_or_default();
+        part.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(part, |(host, _)| host).to_owned()
+    };
+    uri.split('@').map(bare).collect::<Vec<_>>().join("@")
 }
 
 impl Metadata {
@@ -125,7 +130,7 @@ pub(super) mod tests {
     pub fn document(mode: &str, parties: &[(&str, &[&str])], is_draft: bool) -> String {
         let party = |(address, labels): &(&str, &[&str])| {
             let sends: String = labels.iter().map(|label| format!("<x:send> s{label} </x:send>")).collect();
-            let name = format!("<x:nameID aor='sip:{address};user=phone'/>");
+            let name = format!("<x:nameID aor='sip:{address}:5060;user=phone'/>");
             let (stream_id, participant) = match is_draft {
                 true => ("id", format!("<x:participant id='{address}'>{name}{sends}</x:participant>")),
                 false => (

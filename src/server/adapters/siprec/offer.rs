@@ -42,11 +42,7 @@ impl Offer {
     /// The parser's own error is dropped, since it could quote a key and would be logged.
     pub fn parse(sdp: &[u8]) -> Result<Self, ServerError> {
         let offer = Self(Session::parse(sdp).map_err(|_| invalid("offer")("it is not valid SDP"))?);
-        (offer.audio_streams() > 0).then_some(offer).ok_or_else(|| invalid("offer")("it has no audio"))
-    }
-
-    pub fn audio_streams(&self) -> usize {
-        self.0.medias.iter().filter(is_audio).count()
+        (!offer.labels().is_empty()).then_some(offer).ok_or_else(|| invalid("offer")("it has no audio"))
     }
 
     fn is_sent(&self, media: &Media) -> bool {
@@ -56,9 +52,10 @@ impl Offer {
         direction.is_none_or(|direction| direction.starts_with("send"))
     }
 
-    /// The labels of the audio streams that are not on hold.
-    pub fn active_labels(&self) -> Vec<&str> {
-        self.0.medias.iter().filter(is_audio).filter(|media| self.is_sent(media)).map(label).collect()
+    /// The label of each audio stream, and whether it is being sent.
+    pub fn labels(&self) -> Vec<(&str, bool)> {
+        let streams = self.0.medias.iter().filter(|media| media.media == "audio");
+        streams.map(|media| (label(media), media.port != 0 && self.is_sent(media))).collect()
     }
 
     /// The payload types that carry speech in the stream with this label.

@@ -3,11 +3,18 @@
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::UdpSocket;
+use tokio::time::timeout;
 
 use crate::server::error::ServerError;
+
+/// Three packets' time.
+const LISTENING: Duration = Duration::from_millis(60);
+/// Listening to more would keep the peer waiting for too long.
+const MOST_PORTS_HEARD: usize = 100;
 
 /// The even ports of a range. Peers send RTCP to the odd ones, where nothing listens.
 #[derive(Clone, Copy)]
@@ -35,17 +42,23 @@ pub struct Ports {
 
 impl Ports {
     pub fn new(ip: IpAddr, range: PortRange) -> Self {
-        Self { ip, range, tried: AtomicUsize::new(0) }
+        Self { ip, range, tried: AtomicUsize::new(rand::random::<u16>().into()) }
     }
 
-    /// Ports are taken in turn, so that the last packets of one call do not land in the next.
-    pub fn bind(&self) -> Result<(UdpSocket, u16), ServerError> {
+    /// A peer that has missed a BYE, or a restart, still sends an old call's audio, which must not land in a new call.
+    /// So ports are taken in turn, and each is listened to before it is used.
+    pub async fn bind(&self) -> Result<(UdpSocket, u16), ServerError> {
         let PortRange { first, count } = self.range;
         let try_next = |_| {
             let port = first + 2 * (self.tried.fetch_add(1, Ordering::Relaxed) % usize::from(count)) as u16;
             Some((bind_udp(SocketAddr::new(self.ip, port)).ok()?, port))
         };
-        (0..count).find_map(try_next).ok_or(ServerError::Full { most: count.into(), what: "ports for RTP" })
+        for (socket, port) in (0..count).filter_map(try_next).take(MOST_PORTS_HEARD) {
+            if timeout(LISTENING, socket.peek_sender()).await.is_err() {
+                return Ok((socket, port));
+            }
+        }
+        Err(ServerError::Full { most: count.into(), what: "ports for RTP" })
     }
 }
 

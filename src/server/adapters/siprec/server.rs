@@ -22,7 +22,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::dialog::{ALLOWED, Dialog};
+use super::dialog::{ALLOWED, Dialog, unsupported};
 use super::ports::{Ports, bind_udp};
 use super::{Siprec, SiprecSettings};
 use crate::server::adapters::adapter::{Endpoint, Host, Settings};
@@ -134,7 +134,15 @@ impl Server {
                 () = self.host.draining.cancelled(), if dialogs.is_empty() => return,
                 Some(request) = requests.recv() => request,
             };
+            let unsupported = unsupported(&request.original);
             let (status, mut request) = match (DialogId::try_from(&request), request.original.method) {
+                // A BYE does not queue, since it may come in place of the ACK that its dialog is waiting for.
+                (Ok(id), Method::Bye) if let Some(mut dialog) = layer.get_dialog(&id) => {
+                    let mut request = request;
+                    tokio::spawn(async move { timeout(HANDSHAKE_TIMEOUT, dialog.handle(&mut request)).await });
+                    continue;
+                }
+                _ if !unsupported.is_empty() => (StatusCode::BadExtension, request),
                 (Ok(id), _) if !id.local_tag.is_empty() => match queues.get(&id) {
                     Some(queue) => match queue.try_send(request) {
                         Ok(()) => continue,
@@ -160,10 +168,10 @@ impl Server {
                 (Err(_), _) => (StatusCode::BadRequest, request),
                 _ => (StatusCode::MethodNotAllowed, request),
             };
+            let mut headers = vec![Header::Allow(ALLOWED.into())];
+            headers.extend((status == StatusCode::BadExtension).then(|| Header::Unsupported(unsupported.into())));
             // A peer that does not read must not hold up the others.
-            tokio::spawn(async move {
-                timeout(HANDSHAKE_TIMEOUT, request.reply_with(status, vec![Header::Allow(ALLOWED.into())], None)).await
-            });
+            tokio::spawn(async move { timeout(HANDSHAKE_TIMEOUT, request.reply_with(status, headers, None)).await });
         }
     }
 }
