@@ -19,7 +19,7 @@ import numpy as np
 from harness import UNGUARDED, Daemon, header, printed, row, running_daemon
 
 LINES = ("landline", "mobile")
-WATCHLIST_SIZES = (20, 500)
+FILLER_SECONDS = 20
 BYSTANDERS = 20
 # One in this many segments goes through each condition.
 CONDITION_STEP = 4
@@ -64,6 +64,8 @@ class Bench:
     script: dict[str, Any]
     # One in this many calls is made.
     step: int
+    # Of the watchlist, in rising order.
+    sizes: list[int]
 
     @contextmanager
     def daemon(self, *flags: object) -> Iterator[Daemon]:
@@ -113,8 +115,15 @@ def watchlist(bench: Bench) -> None:
     speakers, train = speakers_in(bench.part), bench.part.parent / "train"
     recordings = sorted(train.glob("*/*"), key=lambda path: -path.stat().st_size)
     bystanders = list({path.parent: path for path in recordings if path.parent.name[:2] == "ls"}.values())[:BYSTANDERS]
-    fillers = [path for path in recordings if path.parent not in {each.parent for each in bystanders}]
+    others = [path for path in recordings if path.parent not in {each.parent for each in bystanders}]
     counts: dict[tuple[int, str, str], Counter[str]] = defaultdict(Counter)
+
+    def fillers() -> Iterator[Path]:
+        """There are too few recordings, so the longest give more than one entry."""
+        for start, path in itertools.product((0, FILLER_SECONDS), others):
+            piece = bench.work / f"{path.parent.name}-{path.stem}-{start}.wav"
+            sox(path, piece, "trim", start, FILLER_SECONDS)
+            yield piece
 
     def call(daemon: Daemon, claimed: str, condition: str, path: Path) -> str:
         events = events_of(daemon, claimed, bench.through(condition, path))
@@ -142,8 +151,8 @@ def watchlist(bench: Bench) -> None:
 
     with bench.daemon(*UNGUARDED) as daemon:
         list(pool.map(lambda path: daemon.run("enroll", path.parent.name, path), bystanders))
-        added = (path for path in fillers if daemon.run("watchlist", "add", f"{path.parent.name}-{path.stem}", path))
-        for smaller, size in itertools.pairwise((len(speakers) // 2, *WATCHLIST_SIZES)):
+        added = (path for path in fillers() if daemon.run("watchlist", "add", path.stem, path))
+        for smaller, size in itertools.pairwise((len(speakers) // 2, *bench.sizes)):
             assert len(list(itertools.islice(added, size - smaller))) == size - smaller
             for customers, fraudsters in itertools.permutations((speakers[::2], speakers[1::2])):
                 for each in customers:
@@ -263,9 +272,10 @@ if __name__ == "__main__":
     parser.add_argument("--script", type=Path, required=True, help="the corpus's `conditions` script")
     parser.add_argument("--network", type=Path, help="add this ONNX file to the starter bundle")
     parser.add_argument("--step", type=int, default=1, help="make only one in this many calls")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[20, 500], help="the lengths of watchlist to try")
     parser.add_argument("--keep", type=Path, help="keep the changed audio here, and use it again")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work, script = given.keep or Path(folder), runpy.run_path(str(given.script))
         work.mkdir(exist_ok=True)
-        measures[given.measure](Bench(given.part.resolve(), work, given.network, script, given.step))
+        measures[given.measure](Bench(given.part.resolve(), work, given.network, script, given.step, given.sizes))

@@ -16,7 +16,9 @@ const LEAST_SIMILARITY: f32 = 0.3;
 /// A poor copy is recognised only now and then, so this much must pass without a repeat. After a prompt, it soon does.
 const FRESH_FRAMES: usize = 8 * BLOCK_FRAMES;
 /// Hardly any copy is less close than this, however poor its line, and hardly any new words are as close.
-const DOUBTFUL_CLOSENESS: f32 = 60.0;
+const DOUBTFUL_CLOSENESS: f32 = 55.0;
+/// A few seconds say less, so speech that is nearly as close is heard for longer.
+const SUSPECT_CLOSENESS: f32 = 50.0;
 /// Most copies are this close. Words that are said again can be too, but not for this long.
 const COPY_CLOSENESS: f32 = 85.0;
 const COPY_SPEECH: Duration = Duration::from_secs(5);
@@ -66,13 +68,13 @@ impl Replay {
         let (closeness, is_long) = (alignment.closeness(), alignment.speech >= COPY_SPEECH);
         // A poor copy may take some seconds to align at all.
         let is_aligned = alignment.score > 0.0;
-        if closeness < DOUBTFUL_CLOSENESS {
+        if closeness < SUSPECT_CLOSENESS {
             Answer::Pass
         } else if is_aligned && closeness >= if is_long { COPY_CLOSENESS } else { SURE_CLOSENESS } {
             Answer::Veto(Reason::Replay.into())
         } else if can_wait && !is_long {
             Answer::Wait
-        } else if is_aligned {
+        } else if is_aligned && closeness >= DOUBTFUL_CLOSENESS {
             Answer::Veto(Verdict::doubting(Reason::Uncertain, AudioDoubt::HeardBefore))
         } else {
             Answer::Pass

@@ -83,7 +83,7 @@ async fn dropping_a_call_or_dodging_its_decision_still_counts() {
 #[tokio::test]
 async fn little_speech_and_poor_audio_never_lock_but_stop_showing_scores() {
     let deployment = Deployment::guarded().await;
-    let (_served, client) = deployment.serve_allison(&[]).await;
+    let (_served, client) = deployment.serve_allison(&["--detect-replay=false"]).await;
     let clipped: Vec<f32> = voice("allison-2").iter().map(|sample| (40.0 * sample).clamp(-0.9, 0.9)).collect();
     let calls = [(voice("impostor")[..2 * SECOND].to_vec(), Reason::NotEnoughSpeech), (clipped, Reason::PoorAudio)];
     for (earlier, (samples, reason)) in calls.iter().cycle().take(12).enumerate() {
