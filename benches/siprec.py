@@ -1,6 +1,6 @@
 """Hold many SIPREC calls at once on one core, and print the table of docs/performance.md. Needs sox.
 
-The calls are continuous, so every packet is scored. They begin one after another, over the first half of the run.
+The calls are continuous, so those that are accepted are scored to the end. They begin over the first half of the run.
 """
 
 import argparse
